@@ -1,0 +1,28 @@
+"""Audit and build vision-language datasets.
+
+Every command is a function here, with underscores for its hyphens and spaces.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mmaudit.catalog import COMMANDS, function_name
+from mmaudit.errors import MmauditError as MmauditError
+
+if TYPE_CHECKING:
+    pass
+
+_MODULES = {function_name(command): module for command, module in COMMANDS.items()}
+__all__ = ["MmauditError"]
+__all__ += list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    # Loading on first use keeps `import mmaudit` instant.
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mmaudit' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

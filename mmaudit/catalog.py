@@ -1,0 +1,25 @@
+"""The list of commands, from which the command line and the Python API are both made."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mmaudit.command import Result
+
+# Command name -> the module that holds its function. `--help` keeps this order.
+COMMANDS: dict[str, str] = {}
+
+# Commands of two words are grouped under their first.
+GROUPS = {"score": "Score a model's answers or captions."}
+
+
+def function_name(command: str) -> str:
+    return command.replace("-", "_").replace(" ", "_")
+
+
+def load_command(command: str) -> Callable[..., "Result"]:
+    function: Callable[..., Result] = getattr(
+        import_module(COMMANDS[command]), function_name(command)
+    )
+    return function

@@ -1,0 +1,76 @@
+"""Turning a command's function into its click command."""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from typing import Any, Literal, get_args, get_origin
+
+import click
+import msgspec
+
+from mmaudit.command import Input, Output, Parameter, Result, parameters, plain
+from mmaudit.errors import MmauditError
+
+
+def click_command(name: str, function: Callable[..., Result]) -> click.Command:
+    def call(as_json: bool, **arguments: Any) -> None:
+        try:
+            with redirect_stdout(sys.stderr):  # a library's prints must not spoil --json
+                result = function(**arguments)
+        except MmauditError as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(2)
+        _show(result, as_json)
+        sys.exit(1 if result.failed else 0)
+
+    declared = parameters(function)
+    as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
+    arguments = [f"{p.name.upper()}: {p.role.help}" for p in declared if p.positional]
+    return click.Command(
+        name,
+        callback=call,
+        params=[*map(_click_parameter, declared), as_json],
+        help="\n\n".join([inspect.getdoc(function) or "", *arguments]),
+    )
+
+
+def _show(result: Result, as_json: bool) -> None:
+    report = result.run and result.run / "report.html"
+    if as_json:
+        paths = {"run": result.run, "report": report} if result.run else {}
+        click.echo(msgspec.json.encode(plain(result.summary() | paths)).decode())
+        return
+    click.echo(result.describe())
+    if report:
+        click.echo(f"Report: {report}")
+
+
+def _click_parameter(parameter: Parameter) -> click.Parameter:
+    role, kind = parameter.role, parameter.type
+    if isinstance(role, Input | Output):
+        many, kind = isinstance(role, Input) and role.many, str
+    elif many := get_origin(kind) in (Sequence, list, tuple):
+        kind = get_args(kind)[0]
+
+    settings: dict[str, Any] = {
+        "type": click.Choice(get_args(kind)) if get_origin(kind) is Literal else kind,
+        "required": parameter.required,
+    }
+    if isinstance(role, Output) and role.required and parameter.default is None:
+        settings["required"] = True
+    elif not parameter.required and parameter.default not in (None, ()):
+        settings["default"] = parameter.default
+    if parameter.positional:
+        return click.Argument([parameter.name], nargs=-1 if many else 1, **settings)
+
+    flags = [parameter.flag]
+    if isinstance(role, Output):
+        flags, settings["metavar"] = ["-o", *flags], "DIR"
+    elif isinstance(role, Input):
+        settings["metavar"] = "PATH"
+    elif kind is bool:
+        settings["is_flag"] = True
+        if parameter.default:
+            flags = [f"{parameter.flag}/--no-{parameter.flag[2:]}"]
+    return click.Option(flags, help=role.help, multiple=many, show_default=True, **settings)

@@ -1,0 +1,179 @@
+"""Declaring a command once, for the command line, Python and pipelines alike.
+
+A command is a function under `@command` whose parameters are annotated with `Option`,
+`Input` or `Output`. Those before the `*` are the command line's arguments.
+"""
+
+import functools
+import inspect
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from mmaudit.errors import MmauditError, explain_os_error
+
+Location = str | os.PathLike[str]
+"""A local path or an fsspec URL."""
+
+Locations = Location | Sequence[Location]
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting: bool, int, float, str, a Literal, or a Sequence of one. Bounds are inclusive."""
+
+    help: str
+    min: float | None = None
+    max: float | None = None
+
+
+@dataclass(frozen=True)
+class Input:
+    """Something that the command reads. With `many`, read the value through `as_list`."""
+
+    help: str
+    many: bool = False
+
+
+@dataclass(frozen=True)
+class Output:
+    """The run folder, `-o`."""
+
+    help: str = "Folder for the run: tables, report.html and manifest.json."
+    required: bool = True
+    """On the command line. Python callers may leave it out if the parameter has a default."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    role: Option | Input | Output
+    type: Any
+    """The annotation, without `| None`."""
+    default: Any
+    positional: bool
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def required(self) -> bool:
+        return self.default is inspect.Parameter.empty
+
+    def check(self, value: Any) -> Any:
+        """Return `value` as this parameter's type, or say why it does not fit."""
+        if not isinstance(self.role, Option) or (value is None and self.default is None):
+            return value
+        try:
+            value = msgspec.convert(plain(value), self.type)
+        except msgspec.ValidationError as error:
+            raise MmauditError(f"{self.flag} cannot be {value!r}: {error}.") from None
+        # Written so that NaN fails either bound.
+        if self.role.min is not None and not value >= self.role.min:
+            raise MmauditError(f"{self.flag} is {value}, but must be at least {self.role.min}.")
+        if self.role.max is not None and not value <= self.role.max:
+            raise MmauditError(f"{self.flag} is {value}, but must be at most {self.role.max}.")
+        return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(ABC):
+    """What a command returns."""
+
+    run: Path | None = None
+    """The run folder, if one was written."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The figures for `--json` and the manifest, with rates as fractions."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A few lines for a person."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether a check that the user asked for failed, which gives exit status 1."""
+        return False
+
+
+@dataclass(frozen=True)
+class Call:
+    """The command that is running, so that its run can record every option."""
+
+    function: str
+    arguments: dict[str, Any]
+    inputs: list[Location]
+
+
+current_call: ContextVar[Call] = ContextVar("current_call")
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Result)
+
+
+def command(function: Callable[P, R]) -> Callable[P, R]:
+    """Check the options before the work, and give system errors a remedy."""
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        inputs: list[Location] = []
+        for parameter in parameters(function):
+            value = parameter.check(bound.arguments[parameter.name])
+            bound.arguments[parameter.name] = value
+            if isinstance(parameter.role, Input):
+                inputs += [v for v in as_list(value) if isinstance(v, str | os.PathLike)]
+        token = current_call.set(Call(function.__name__, plain(bound.arguments), inputs))
+        try:
+            return function(*bound.args, **bound.kwargs)
+        except OSError as error:
+            raise explain_os_error(error) from error
+        finally:
+            current_call.reset(token)
+
+    return checked
+
+
+def parameters(function: Callable[..., Any]) -> list[Parameter]:
+    hints = get_type_hints(function, include_extras=True)
+    found = []
+    for name, declared in inspect.signature(function).parameters.items():
+        assert get_origin(hints[name]) is Annotated, f"{name} needs an Option, Input or Output"
+        kind, role = get_args(hints[name])
+        if get_origin(kind) in (Union, UnionType):
+            kind = next(member for member in get_args(kind) if member is not NoneType)
+        positional = declared.kind is not declared.KEYWORD_ONLY
+        found.append(Parameter(name, role, kind, declared.default, positional))
+    return found
+
+
+def as_list(value: Any) -> list[Any]:
+    """None, one value or several, as a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def plain(value: Any) -> Any:
+    """`value` as JSON types. An in-memory input is recorded by its type's name."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if getattr(value, "ndim", None) == 0:  # a numpy scalar
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return f"<{type(value).__name__}>"

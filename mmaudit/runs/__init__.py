@@ -1,0 +1,6 @@
+"""Runs: the folder of tables, report and manifest that a command writes."""
+
+from mmaudit.runs.manifest import Counts, Manifest, ModelRecord, read_manifest
+from mmaudit.runs.writer import SKIPPED_SCHEMA, Run, new_run
+
+__all__ = ["SKIPPED_SCHEMA", "Counts", "Manifest", "ModelRecord", "Run", "new_run", "read_manifest"]

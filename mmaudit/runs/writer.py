@@ -1,0 +1,109 @@
+"""Writing a run."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from mmaudit.command import Call, Location, Result, current_call, plain
+from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.runs import manifest
+from mmaudit.runs.destination import files_under, staged
+from mmaudit.runs.manifest import Counts, InputRecord, Manifest, ModelRecord, OutputRecord
+from mmaudit.sources.files import is_remote, local_path, sha256_file
+
+SKIPPED_SCHEMA = pl.Schema({"id": pl.String, "reason": pl.String})
+
+
+class Run:
+    """A run being written. Nothing is visible at `path` until `new_run`'s block ends."""
+
+    def __init__(self, path: Path, staging: Path, call: Call, hasher: ThreadPoolExecutor) -> None:
+        self.path = path
+        self.models: list[ModelRecord] = []
+        self._staging = staging
+        self._call = call
+        self._hasher = hasher
+        self._inputs: list[tuple[str, str, str | Future[str]]] = []
+
+    def add_input(self, role: str, location: Location, sha256: str | None = None) -> None:
+        """Record an input. Without `sha256` it is a file, and is hashed in the background."""
+        digest = sha256 or self._hasher.submit(sha256_file, location)
+        self._inputs.append((role, without_secrets(os.fspath(location)), digest))
+
+    def file(self, name: str) -> Path:
+        """Where to write the run's file `name`."""
+        path = self._staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def write_table(self, name: str, table: pl.DataFrame) -> None:
+        with self.file(f"{name}.parquet").open("wb") as file:
+            try:
+                table.write_parquet(file)
+            except pl.exceptions.ComputeError as error:
+                if "os error" in str(error):  # how polars reports a full disk
+                    raise OSError(str(error)) from error
+                raise
+
+    def finish(
+        self, result: Result, *, counts: Counts, report: str, skipped: pl.DataFrame | None = None
+    ) -> None:
+        """Write what every run has. Call it last: the manifest hashes the files written so far."""
+        if skipped is not None or not self.file("skipped.parquet").exists():
+            self.write_table("skipped", SKIPPED_SCHEMA.to_frame() if skipped is None else skipped)
+        self.file("report.html").write_text(report, encoding="utf-8", errors="backslashreplace")
+        names = list(files_under(self._staging))
+        record = Manifest(
+            format="mmaudit-run",
+            format_version=manifest.FORMAT_VERSION,
+            command=self._call.function,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            options=_without_secrets(self._call.arguments),
+            inputs=[
+                InputRecord(role, place, digest if isinstance(digest, str) else digest.result())
+                for role, place, digest in self._inputs
+            ],
+            models=self.models,
+            libraries=manifest.library_versions(),
+            counts=counts,
+            summary=plain(result.summary()),
+            outputs=dict(zip(names, self._hasher.map(self._describe, names), strict=True)),
+        )
+        text = msgspec.json.format(msgspec.json.encode(record), indent=2)
+        self.file(manifest.MANIFEST).write_bytes(text + b"\n")
+
+    def _describe(self, name: str) -> OutputRecord:
+        path = self._staging / name
+        return OutputRecord(sha256_file(path), path.stat().st_size)
+
+
+@contextmanager
+def new_run(output: Location | None) -> Iterator[Run | None]:
+    """Start the running command's run, or yield None without an `output`.
+
+    Enter it before the work, so that a bad `-o` is refused at once.
+    """
+    if output is None:
+        yield None
+        return
+    if is_remote(output):
+        raise MmauditError(f"-o {output} is remote. Name a local or mounted folder.")
+    call, path = current_call.get(), local_path(output)
+    with staged(path, call.inputs) as staging, ThreadPoolExecutor(2) as hasher:
+        yield Run(path, staging, call, hasher)
+        assert (staging / manifest.MANIFEST).exists(), "the command did not call Run.finish"
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return without_secrets(value) if isinstance(value, str) else value

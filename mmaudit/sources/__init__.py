@@ -1,0 +1,1 @@
+"""Readers for what users bring. None of them changes its input."""

@@ -1,0 +1,69 @@
+"""Decoding image bytes into the upright RGB picture that a viewer would show."""
+
+import io
+import warnings
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_PIXELS = 160_000_000
+MAX_FILE_BYTES = 1 << 30
+
+# Formats that Pillow decodes by itself: EPS, for one, would start Ghostscript.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM", "ICO", "QOI")
+
+# MAX_PIXELS is checked below; Pillow's warning starts at about half of it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class UnreadableImage(Exception):
+    """One image cannot be used. The text is the reason for `skipped.parquet`."""
+
+
+def decode_image(data: bytes, *, draft_side: int | None = None) -> Image.Image:
+    """Decode by content, whatever the file's name. An animation gives its first frame.
+
+    `draft_side` lets a JPEG decode at a fraction of its size, no smaller than that side.
+    It changes the pixels a little, so it is not for encoders.
+    """
+    if not data:
+        raise UnreadableImage("empty file")
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if draft_side:
+            image.draft(None, (draft_side, draft_side))
+        image.load()
+        return _to_rgb(_upright(image))
+    except UnidentifiedImageError:
+        raise UnreadableImage("not an image, or not in a supported format") from None
+    except Image.DecompressionBombError:
+        raise UnreadableImage(f"too large: more than {MAX_PIXELS:,} pixels") from None
+    except Exception as error:  # damaged files make the codecs raise almost any type
+        raise UnreadableImage(f"truncated or damaged image: {error}") from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _to_8_bit(image)
+    if image.has_transparency_data:
+        # Dropping alpha instead would show colours that no viewer sees.
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_8_bit(image: Image.Image) -> Image.Image:
+    """Scale deep grey images, which `convert` would clip to white."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    # 32-bit files do not state their range, so take the first usual one that holds them.
+    ranges = (65535.0,) if image.mode.startswith("I;16") else (1.0, 255.0, 65535.0)
+    peak = float(values.max())
+    white = next((top for top in ranges if peak <= top), peak)
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
