@@ -1,0 +1,54 @@
+"""Bootstrap confidence intervals that resample whole clusters, such as images."""
+
+import numpy as np
+import polars as pl
+
+LEVEL = 0.95
+RESAMPLES = 2000
+_CELLS_AT_ONCE = 1 << 22
+
+Interval = tuple[float, float]
+
+
+def ratio_interval(
+    table: pl.DataFrame,
+    numerator: pl.Expr,
+    denominator: pl.Expr | None = None,
+    *,
+    cluster: str | None = None,
+    seed: int = 0,
+) -> Interval | None:
+    """The 95% percentile interval of `sum(numerator) / sum(denominator)` over `table`'s rows.
+
+    Without a denominator it is the mean. Precision, F1 and a paired difference are all such
+    ratios. Rows that share a value in the `cluster` column are drawn together, because
+    questions about one image are not independent. Row order does not change the result.
+    Gives None if there are under two clusters or the denominator is zero.
+    """
+    totals = table.select(
+        *([pl.col(cluster).alias("cluster")] if cluster else []),
+        top=numerator.cast(pl.Float64).fill_null(0),
+        bottom=(pl.repeat(1, pl.len()) if denominator is None else denominator)
+        .cast(pl.Float64)
+        .fill_null(0),
+    )
+    if cluster:
+        totals = totals.group_by("cluster").sum()
+    if totals.height < 2 or not totals["bottom"].sum():
+        return None
+
+    # Clusters with equal totals are interchangeable, so draw only how many of each kind.
+    kinds = totals.group_by("top", "bottom").len().sort("top", "bottom")
+    values = kinds.select("top", "bottom").to_numpy()
+    shares = kinds["len"].to_numpy() / totals.height
+    generator = np.random.default_rng(seed)
+    step = max(1, _CELLS_AT_ONCE // kinds.height)
+    tops, bottoms = np.concatenate(
+        [
+            generator.multinomial(totals.height, shares, min(step, RESAMPLES - done)) @ values
+            for done in range(0, RESAMPLES, step)
+        ]
+    ).T
+    defined = bottoms != 0
+    low, high = np.quantile(tops[defined] / bottoms[defined], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return float(low), float(high)

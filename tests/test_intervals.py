@@ -1,0 +1,31 @@
+import polars as pl
+import pytest
+
+from mmaudit.intervals import ratio_interval
+
+RIGHT = pl.col("right")
+
+
+def test_a_mean_matches_the_normal_approximation():
+    table = pl.DataFrame({"right": [True] * 3000 + [False] * 7000})
+    half = 1.96 * (0.3 * 0.7 / 10_000) ** 0.5
+    assert ratio_interval(table, RIGHT) == pytest.approx((0.3 - half, 0.3 + half), abs=0.001)
+
+
+def test_copies_within_a_cluster_do_not_narrow_the_interval():
+    table = pl.DataFrame({"image": range(100), "right": [True] * 30 + [False] * 70})
+    copies = pl.concat([table] * 6).sample(fraction=1, shuffle=True, seed=1)
+    assert ratio_interval(copies, RIGHT, cluster="image") == ratio_interval(table, RIGHT)
+    assert ratio_interval(copies, RIGHT)[0] > ratio_interval(table, RIGHT)[0]
+
+
+def test_a_ratio_pools_its_rows():
+    table = pl.DataFrame({"right": [1, 9] * 500, "asked": [10, 10] * 500})
+    low, high = ratio_interval(table, RIGHT, pl.col("asked"))
+    assert 0.47 < low < 0.5 < high < 0.53
+
+
+@pytest.mark.parametrize("asked", [[], [3], [0, 0]])
+def test_too_little_data_gives_no_interval(asked):
+    table = pl.DataFrame({"asked": pl.Series(asked, dtype=pl.Int64)})
+    assert ratio_interval(table, pl.col("asked"), pl.col("asked")) is None
