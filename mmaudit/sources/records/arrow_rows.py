@@ -1,0 +1,104 @@
+"""Rows from Parquet, `datasets` and tables in memory. An image cell is `{bytes, path}`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+
+from mmaudit.errors import MmauditError
+from mmaudit.sources.records.batch import BATCH_ROWS, Batch, T
+
+# Rows with images inside are large, so batches are bounded in bytes as well.
+_BATCH_BYTES = 32 << 20
+_STREAMED_ROWS = 256
+
+
+@dataclass
+class ArrowBatch(Batch):
+    source: str
+    start: int
+    table: Any
+    """A `pyarrow.Table`, with the source's schema and metadata."""
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    def decode(self, kind: type[T]) -> list[T]:
+        table = self.table
+        if fields := getattr(kind, "__struct_encode_fields__", None):
+            table = table.select([name for name in table.column_names if name in fields])
+        rows = table.to_pylist() if table.num_columns else [{}] * len(self)
+        decoded = []
+        for index, row in enumerate(rows):
+            try:
+                decoded.append(msgspec.convert(row, kind))
+            except msgspec.ValidationError as error:
+                self.refuse(index, error)
+        return decoded
+
+
+def parquet_batches(file: IO[bytes], name: str, start: int = 0) -> Iterator[ArrowBatch]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        parquet = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        size = _rows_per_batch(parquet.metadata.num_rows, sum(g.total_byte_size for g in groups))
+        tables = (pa.Table.from_batches([part]) for part in parquet.iter_batches(size))
+        yield from _numbered(tables, name, start)
+    except (pa.ArrowException, OSError) as error:
+        raise MmauditError(f"{name} cannot be read as Parquet ({error}). Copy it again.") from None
+
+
+def folder_batches(folder: Path, name: str) -> Iterator[ArrowBatch]:
+    if (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file():
+        from datasets import load_from_disk
+
+        yield from memory_batches(load_from_disk(str(folder)), name)
+        return
+    shards = sorted(path for path in folder.glob("*.parquet") if not path.name.startswith("."))
+    if not shards:
+        raise MmauditError(
+            f"{name} is a folder with no Parquet files and no saved dataset. Name a file in it."
+        )
+    start = 0
+    for shard in shards:
+        with shard.open("rb") as file:
+            for batch in parquet_batches(file, f"{name} ({shard.name})", start):
+                start += len(batch)
+                yield batch
+
+
+def memory_batches(source: Any, name: str) -> Iterator[ArrowBatch]:
+    if isinstance(source, dict) and all(hasattr(s, "with_format") for s in source.values()):
+        if len(source) != 1:
+            raise MmauditError(f"{name} has the splits {', '.join(source)}. Name one of them.")
+        (source,) = source.values()
+    if hasattr(source, "with_format"):
+        size = _STREAMED_ROWS
+        if hasattr(source, "data"):
+            size = _rows_per_batch(source.data.num_rows, source.data.nbytes)
+        return _numbered(source.with_format("arrow").iter(size), name)
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise MmauditError(
+            f"Cannot read rows from {name}. Pass a path, a dataset, a table or a list of dicts."
+        )
+    import pyarrow as pa
+
+    table = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
+    size = _rows_per_batch(table.num_rows, table.nbytes)
+    return _numbered((table.slice(at, size) for at in range(0, table.num_rows, size)), name)
+
+
+def _rows_per_batch(rows: int, size: int) -> int:
+    return max(1, min(BATCH_ROWS, _BATCH_BYTES * rows // max(size, 1)))
+
+
+def _numbered(tables: Iterable[Any], name: str, start: int = 0) -> Iterator[ArrowBatch]:
+    for table in tables:
+        if table.num_rows:
+            yield ArrowBatch(name, start, table)
+            start += table.num_rows

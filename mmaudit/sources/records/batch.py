@@ -1,0 +1,34 @@
+"""What every format's batch of rows can do."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NoReturn, TypeVar
+
+from mmaudit.errors import MmauditError
+
+Row = dict[str, Any]
+T = TypeVar("T")
+
+BATCH_ROWS = 16_384
+
+
+class Batch(ABC):
+    source: str
+    start: int
+    """The number of the first row within the source, from 0."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def decode(self, kind: type[T]) -> list[T]:
+        """The rows as `kind`. A `msgspec.Struct` is fastest: other fields are never built."""
+
+    def rows(self) -> list[Row]:
+        return self.decode(Row)
+
+    def place(self, index: int) -> str:
+        """Where this batch's row `index` is, to begin a message with."""
+        return f"{self.source}, row {self.start + index} (counting from 0)"
+
+    def refuse(self, index: int, cause: object) -> NoReturn:
+        raise MmauditError(f"{self.place(index)}: {cause}. Correct or remove that row.") from None
