@@ -1,0 +1,145 @@
+import csv
+import io
+import json
+
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mmaudit import MmauditError
+from mmaudit.sources.tables import read_table
+
+HEADER = ["id", "answer"]
+ROWS = [("1", "None"), ("2", "NA"), ("007", 'a, "b";\nc'), ("4", "007")]
+
+
+def delimited(rows, separator=",", end="\n"):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=end).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(path, *sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for rows in sheets:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return path
+
+
+def cells(source):
+    table = read_table(source, HEADER)
+    ids, answers = (table.require(name, name) for name in HEADER)
+    return list(zip(table.ids(ids), table.text(answers), strict=True))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+SAVINGS = {
+    "plain": delimited([HEADER, *ROWS]),
+    "excel": "\ufeff" + delimited([HEADER, *ROWS], ";", "\r\n"),
+    "tabs": delimited([HEADER, *ROWS], "\t"),
+    "old mac": delimited([HEADER, *ROWS], ",", "\r"),
+    "separator line": "sep=;\n" + delimited([HEADER, *ROWS], ";"),
+    "title": delimited([["Results, run 3", "x", "y"], [], ["two\nlines"], HEADER, *ROWS]),
+    "title with a quote": 'The 5" run\n\n' + delimited([HEADER, *ROWS]),
+    "blank rows": delimited([[], HEADER, [], *ROWS[:2], ["", ""], ["  "], *ROWS[2:], []]),
+    "letter case": delimited([[" ID ", "ANSWER"], *ROWS]),
+    "trailing separators": delimited([HEADER, *[(*row, "") for row in ROWS]]),
+    "pandas index": delimited([["", *HEADER], *[(i, *row) for i, row in enumerate(ROWS)]]),
+    "joined files": delimited([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
+    "json": json.dumps(RECORDS, indent=1),
+    "json lines": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_every_saving_gives_the_same_cells(saved, saving):
+    assert cells(saved(SAVINGS[saving])) == ROWS
+
+
+def test_workbook_and_parquet(tmp_path):
+    rows = [[1, "None"], [2.0, "NA"], [], *ROWS[2:]]
+    path = workbook(tmp_path / "t.xlsx", [["Notes"]], [["Title"], [], HEADER, *rows])
+    assert cells(path) == ROWS
+    assert read_table(path, HEADER).row_numbers.to_list() == [4, 5, 7, 8]
+    pl.DataFrame(RECORDS).write_parquet(tmp_path / "t.bin")
+    assert cells(tmp_path / "t.bin") == ROWS
+
+
+def test_two_likely_sheets_are_refused(tmp_path):
+    with pytest.raises(MmauditError, match="'Sheet1' and 'Sheet2'"):
+        cells(workbook(tmp_path / "t.xlsx", [HEADER, *ROWS], [HEADER, *ROWS[:1]]))
+
+
+def test_ids_agree_as_text_and_numbers(saved):
+    lines = [json.dumps({"id": id, "answer": "x"}) for id in (1, 2.0, " 3 ", "4.0", 2**63 + 1)]
+    found = [id for id, _ in cells(saved("\n".join(lines)))]
+    assert found == ["1", "2", "3", "4", "9223372036854775809"]
+
+
+def test_quotes_in_unquoted_cells_are_text(saved):
+    assert cells(saved('id,answer\n1,5" nail\n2,x\n')) == [("1", '5" nail'), ("2", "x")]
+    assert cells(saved('id\tanswer\n1\t"Yes" it is\n')) == [("1", '"Yes" it is')]
+
+
+def test_no_header(saved):
+    path = saved("\ufeff/m/01,Tortoise\n/m/02,Box\n")
+    table = read_table(path, ["LabelName"], unnamed=["label", "name"])
+    assert table.rows.to_dict(as_series=False) == {
+        "label": ["/m/01", "/m/02"],
+        "name": ["Tortoise", "Box"],
+    }
+
+
+def test_numbers_and_chosen_columns(saved):
+    path = saved('a;XMin;b\nq;"0,25";r\nq;;r\nq;1e-1;r\n')
+    table = read_table(path, ["x_min"], only_expected=True)
+    assert table.rows.columns == ["XMin"]
+    assert table.numbers("XMin").to_list() == [0.25, 0.1]
+    with pytest.raises(MmauditError, match="row 3: x 'ten' is not a number"):
+        read_table(saved("x\n1\nten\n")).numbers("x")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "has no rows"),
+        ("id,answer\n", "has no rows"),
+        ("id,answer\n1,a\n2,Yes, it is\n", "row 3: 3 cells under a header of 2"),
+        ('id,answer\n1,a\n2,"cut sho', "row 3: a quoted cell does not end"),
+        (b"id,answer\n1,caf\xe9\n", "line 2, is not UTF-8"),
+        ("id,answer\n1,a\n".encode("utf-16"), "is not UTF-8"),
+        ("id,reply\n1,a\n", "no column for answer: its columns are 'id', 'reply'"),
+        ("id,answer,Answer\n1,a,b\n", "2 different columns called 'answer'"),
+        (b"PAR1 cut short", "cannot be read as Parquet"),
+        (b"PK\x03\x04 cut short", "damaged workbook"),
+        ("[1, 2]", "no rows|no column"),
+    ],
+)
+def test_bad_tables_name_their_fault(saved, content, message):
+    with pytest.raises(MmauditError, match=message):
+        cells(saved(content))
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.text('a,;\t|"\n é', min_size=1).filter(lambda t: t == t.strip()), min_size=1),
+    st.sampled_from(",;\t"),
+)
+def test_any_text_survives(tmp_path_factory, answers, separator):
+    rows = [(str(number), answer) for number, answer in enumerate(answers)]
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_bytes(delimited([HEADER, *rows], separator).encode())
+    assert cells(path) == rows
