@@ -1,0 +1,16 @@
+"""Instruction rows in their usual layouts: reading their turns and images, and editing them."""
+
+from mmaudit.sources.conversations.fields import Fields
+from mmaudit.sources.conversations.images import EmbeddedImage, ImageReference, image_references
+from mmaudit.sources.conversations.turns import ANSWER, QUESTION, Conversation, read_conversation
+
+__all__ = [
+    "ANSWER",
+    "QUESTION",
+    "Conversation",
+    "EmbeddedImage",
+    "Fields",
+    "ImageReference",
+    "image_references",
+    "read_conversation",
+]

@@ -1,0 +1,70 @@
+"""Where a row names its images: in a field, in typed parts, or in tags within the text."""
+
+import re
+from typing import Any, NamedTuple
+
+from mmaudit.sources.conversations.fields import Fields, Keys, find_keys, first_filled
+from mmaudit.sources.records import Row
+
+IMAGE_PARTS = ("image", "image_url", "input_image")
+TEXT_PARTS = ("text", "input_text", "output_text")
+VIDEO_PARTS = ("video", "video_url")
+
+_TAG = re.compile(r"<img>([^<]+)</img>")
+
+
+class EmbeddedImage(NamedTuple):
+    """An image whose bytes are in the row, as `datasets` stores it."""
+
+    data: bytes
+    path: str | None
+
+
+ImageReference = str | EmbeddedImage
+"""A path, a URL or a `data:` URI as written, or the image itself."""
+
+
+def image_references(row: Row, field: str | None = None) -> list[ImageReference]:
+    """The images of one row, in order, repeats included. A bare `image_id` is not one."""
+    return find_images(row, find_keys(tuple(row), Fields(image=field)))
+
+
+def find_images(row: Row, keys: Keys) -> list[ImageReference]:
+    value = first_filled(row, keys.image)
+    if type(value) is str:
+        return [value]
+    if found := _references(value):
+        return found
+    messages = first_filled(row, keys.turns)
+    if not isinstance(messages, list):
+        messages = [first_filled(row, keys.question)]
+    for message in messages:
+        for content in message.values() if isinstance(message, dict) else [message]:
+            for part in content if isinstance(content, list) else [content]:
+                if is_part(part, IMAGE_PARTS):
+                    found += _references(part)
+                elif isinstance(text := part.get("text") if isinstance(part, dict) else part, str):
+                    found += map(str.strip, _TAG.findall(text))
+    return found
+
+
+def is_part(part: Any, kinds: tuple[str, ...]) -> bool:
+    """Whether a content part is of one of `kinds`. Qwen's parts have a key and no `type`."""
+    if not isinstance(part, dict):
+        return False
+    return part["type"] in kinds if part.get("type") else any(map(part.get, kinds))
+
+
+def _references(value: Any) -> list[ImageReference]:
+    if isinstance(value, list):
+        return [reference for item in value for reference in _references(item)]
+    if isinstance(value, bytes):
+        return [EmbeddedImage(value, None)]
+    if isinstance(value, dict):
+        if isinstance(value.get("bytes"), bytes):
+            return [EmbeddedImage(value["bytes"], value.get("path"))]
+        inner = (value.get(key) for key in ("image", "image_url", "url", "path"))
+        return _references(next(filter(None, inner), None))
+    if value is None or value == "":
+        return []
+    return [str(value).removesuffix(".0") if isinstance(value, float) else str(value)]

@@ -1,0 +1,114 @@
+"""One view of every layout: a row's images, and its turns with their roles and texts."""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+
+from mmaudit.sources.conversations.fields import Fields, Keys, find_keys, first_filled
+from mmaudit.sources.conversations.images import TEXT_PARTS, VIDEO_PARTS, find_images, is_part
+from mmaudit.sources.records import Row
+
+QUESTION, ANSWER, OTHER = "question", "answer", "other"
+PART_SEPARATOR = "\n"
+
+_ROLES = {
+    **dict.fromkeys(("human", "user", "question", "prompter"), QUESTION),
+    **dict.fromkeys(("gpt", "assistant", "model", "bot", "answer", "chatgpt", "ai"), ANSWER),
+}
+_CONTENT_KEYS = ("value", "content", "text")
+_PAIR_KEYS = (("user", "assistant"), ("question", "answer"), ("human", "assistant"))
+_COCO_ID = re.compile(r"0\d{11}")
+
+Path = tuple[str | int, ...]
+"""The keys and indices that lead from a row to one of its values."""
+
+
+class Conversation(msgspec.Struct, gc=False):
+    row: Row
+    layout: Literal["messages", "pairs", "flat"]
+    """A list of turns, a list of question-and-answer objects, or fields of the row itself."""
+    images: list[str]
+    """A name or id for each image. It is empty for an embedded image with no name."""
+    roles: list[str] = []
+    texts: list[str] = []
+    """For each turn. The text parts of one turn are joined by `PART_SEPARATOR`."""
+    paths: list[Path] = []
+    """Where each turn's content is."""
+    has_video: bool = False
+
+    def content(self, turn: int) -> Any:
+        value: Any = self.row
+        for step in self.paths[turn]:
+            value = value.get(step) if isinstance(value, dict) else value[step]
+        return value
+
+    def add(self, role: str, content: Any, path: Path) -> None:
+        if type(content) is not str:
+            parts = content if isinstance(content, list) else []
+            self.has_video |= any(is_part(part, VIDEO_PARTS) for part in parts)
+            content = PART_SEPARATOR.join(text for _, text in text_parts(parts))
+        self.roles.append(role)
+        self.texts.append(content)
+        self.paths.append(path)
+
+
+def read_conversation(row: Row, fields: Fields) -> Conversation:
+    """A row in no known layout has no turns."""
+    keys = find_keys(tuple(row), fields)
+    conversation = Conversation(row, "flat", _image_names(row, keys))
+    if keys.video:
+        conversation.has_video = first_filled(row, keys.video) is not None
+    for key in keys.turns:
+        if type(row[key]) is list and row[key]:
+            _add_messages(conversation, key)
+            return conversation
+    for role, candidates in ((QUESTION, keys.question), (ANSWER, keys.answer)):
+        if key := next((key for key in candidates if row[key]), ""):
+            if role == ANSWER and isinstance(row[key], list) and isinstance(row[key][0], str):
+                for index, caption in enumerate(row[key]):
+                    conversation.add(role, caption, (key, index))
+            else:
+                conversation.add(role, row[key], (key,))
+    return conversation
+
+
+def text_parts(parts: list[Any]) -> list[tuple[Path, str]]:
+    """The texts within a list of content parts, and where they are in it."""
+    found: list[tuple[Path, str]] = []
+    for index, part in enumerate(parts):
+        if isinstance(part, str):
+            found.append(((index,), part))
+        elif is_part(part, TEXT_PARTS) and isinstance(part.get("text"), str):
+            found.append(((index, "text"), part["text"]))
+    return found
+
+
+def _add_messages(conversation: Conversation, key: str) -> None:
+    conversation.layout = "messages"
+    for index, message in enumerate(conversation.row[key]):
+        if type(message) is not dict:
+            conversation.add(OTHER, None, (key, index))
+        elif speaker := message.get("from") or message.get("role"):
+            name = "value"
+            if message.get(name) is None:
+                name = next((n for n in _CONTENT_KEYS if message.get(n) is not None), name)
+            role = _ROLES.get(str(speaker).lower(), OTHER)
+            conversation.add(role, message.get(name), (key, index, name))
+        elif pair := next((p for p in _PAIR_KEYS if p[0] in message and p[1] in message), None):
+            conversation.layout = "pairs"
+            conversation.add(QUESTION, message[pair[0]], (key, index, pair[0]))
+            conversation.add(ANSWER, message[pair[1]], (key, index, pair[1]))
+        else:
+            conversation.add(OTHER, None, (key, index))
+
+
+def _image_names(row: Row, keys: Keys) -> list[str]:
+    found = find_images(row, keys)
+    names = [image if isinstance(image, str) else image.path or "" for image in found]
+    if any(names):
+        return names
+    if (ids := first_filled(row, keys.image_id)) is not None:
+        return [str(one).removesuffix(".0") for one in (ids if isinstance(ids, list) else [ids])]
+    # LLaVA's rows keep the COCO id as their own when their images are embedded.
+    return [str(row["id"])] if names == [""] and _COCO_ID.fullmatch(str(row.get("id"))) else names

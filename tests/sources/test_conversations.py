@@ -1,0 +1,66 @@
+import pytest
+
+from mmaudit.sources.conversations import (
+    ANSWER,
+    QUESTION,
+    EmbeddedImage,
+    Fields,
+    image_references,
+    read_conversation,
+)
+from mmaudit.sources.records import read_rows
+
+
+def chat(question, answer="A"):
+    return [{"role": "user", "content": question}, {"role": "Assistant", "content": answer}]
+
+
+Q = {"type": "text", "text": "Q"}
+LLAVA = [{"from": "human", "value": "Q"}, {"from": "gpt", "value": "A"}]
+LAYOUTS = [
+    {"image": "a.jpg", "conversations": LLAVA},
+    {"image": None, "images": ["a.jpg"], "conversations": None, "messages": chat("Q")},
+    {"images": [{"bytes": None, "path": "a.jpg"}], "messages": chat([{"type": "image"}, Q])},
+    {"messages": chat([{"type": "image", "image": "a.jpg", "text": None}, Q], [{"text": "A"}])},
+    {"messages": chat([Q, {"type": "image_url", "image_url": {"url": "a.jpg"}}])},
+    {"messages": chat([{"image": "a.jpg"}, {"text": "Q"}])},
+    {"images": ["a.jpg"], "texts": [{"user": "Q", "assistant": "A", "source": "x"}]},
+    {"Image": "a.jpg", "Instruction": "Q", "input": "", "Output": "A"},
+    {"file_name": "a.jpg", "prompt": "Q", "text": "A"},
+]
+
+
+@pytest.mark.parametrize("row", LAYOUTS)
+def test_layouts_give_the_same_conversation(row):
+    conversation = read_conversation(row, Fields())
+    assert image_references(row) == conversation.images == ["a.jpg"]
+    assert (conversation.roles, conversation.texts) == ([QUESTION, ANSWER], ["Q", "A"])
+
+
+def test_qwen_tags_name_the_images():
+    row = {"conversations": chat("Picture 1: <img>a.jpg</img>\nPicture 2: <img>b.jpg</img>\nQ")}
+    assert image_references(row) == ["a.jpg", "b.jpg"]
+
+
+def test_ids_stand_in_for_names():
+    embedded = {"id": "000000000042", "image": {"bytes": b"x", "path": None}}
+    assert image_references(embedded) == [EmbeddedImage(b"x", None)]
+    assert read_conversation(embedded, Fields()).images == ["000000000042"]
+    assert image_references({"image_id": 0}) == []
+    assert read_conversation({"image_id": 0}, Fields()).images == ["0"]
+    assert read_conversation({"id": "000000000042"}, Fields()).images == []
+
+
+def test_fields_can_be_named():
+    row = {"image": "a.jpg", "photo": "b.jpg", "conversations": LLAVA, "alt": ["X", "Y"]}
+    conversation = read_conversation(row, Fields(image="photo", answer="alt"))
+    assert (conversation.images, conversation.texts) == (["b.jpg"], ["X", "Y"])
+
+
+def test_published_samples(shared):
+    for path in (shared / "formats").glob("l[lm]*/*.json"):
+        for row in read_rows(path):
+            conversation = read_conversation(row, Fields())
+            assert conversation.roles[:2] == [QUESTION, ANSWER]
+            assert conversation.has_video == ("<video>" in "".join(conversation.texts))
+            assert len(conversation.images) == "".join(conversation.texts).count("<image>")
