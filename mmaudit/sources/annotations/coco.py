@@ -1,0 +1,126 @@
+"""COCO instances and captions, and LVIS. Polygons are passed over without being parsed."""
+
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from mmaudit.errors import MmauditError
+from mmaudit.sources.annotations.part import CAPTIONS, IMAGES, LABELS, Part, conform, object_table
+
+Id = int | float | str
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: Id
+    file_name: str | None = None
+    coco_url: str | None = None
+    width: float | None = None
+    height: float | None = None
+    neg_category_ids: list[Id] | None = None
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id | None = None
+    bbox: tuple[float, ...] | None = None
+    area: float | None = None
+    iscrowd: int | bool | None = None
+    caption: str | None = None
+
+
+class _Category(msgspec.Struct):
+    id: Id
+    name: str
+    synonyms: list[str] = []
+
+
+class CocoFile(msgspec.Struct):
+    images: list[_Image] | None = None
+    annotations: list[_Annotation] | None = None
+    categories: list[_Category] | None = None
+
+
+def id_text(value: Id) -> str:
+    """Text in which 7, 7.0 and "7" agree."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
+def coco_part(file: CocoFile, name: str) -> Part:
+    listed, annotations = file.images or [], file.annotations or []
+    position: dict[str, int] = {}
+    for number, image in enumerate(listed):
+        earlier = listed[position.setdefault(id_text(image.id), number)]
+        if earlier.file_name != image.file_name:
+            raise MmauditError(
+                f"{name}: {earlier.file_name} and {image.file_name} both have the id {image.id}. "
+                "Give each image an id of its own."
+            )
+    number_of = {}
+    for image_id in dict.fromkeys(map(attrgetter("image_id"), annotations)):
+        number_of[image_id] = position.setdefault(id_text(image_id), len(listed))
+        if number_of[image_id] == len(listed):  # annotated but not listed, as pycocotools allows
+            listed.append(_Image(image_id))
+    images = _image_table(listed)
+
+    categories = {id_text(c.id): c.name.strip() for c in file.categories or []}
+    instances = [a for a in annotations if a.category_id is not None]
+    captions = [(number_of[a.image_id], a.caption) for a in annotations if a.caption is not None]
+    if len(instances) + len(captions) < len(annotations):
+        at = next(n for n, a in enumerate(annotations) if a.category_id is None is a.caption)
+        raise MmauditError(
+            f"{name}: annotations[{at}] has neither a category_id nor a caption. "
+            "Give COCO instances or captions."
+        )
+    negatives = [(n, c) for n, image in enumerate(listed) for c in image.neg_category_ids or ()]
+    used = {a.category_id for a in instances} | {category for _, category in negatives}
+    name_of = {key: categories.get(id_text(key)) for key in used if key is not None}
+    if unknown := [key for key, category in name_of.items() if category is None]:
+        raise MmauditError(
+            f"{name} uses the category id {unknown[0]}, which its `categories` do not name. "
+            "Add it there."
+        )
+
+    is_lvis = any(image.neg_category_ids is not None for image in listed)
+    has_instances = bool(instances) or file.annotations == []
+    return Part(
+        format="LVIS" if is_lvis else "COCO instances" if has_instances else "COCO captions",
+        images=images,
+        objects=object_table(_object_table(instances, number_of, name_of), images),
+        captions=pl.DataFrame(captions, CAPTIONS, orient="row"),
+        negatives=pl.DataFrame([(n, name_of[c]) for n, c in negatives], LABELS, orient="row"),
+        covered=list(categories.values()) if has_instances and not is_lvis else [],
+        synonyms={c.name.strip(): c.synonyms for c in file.categories or []},
+    )
+
+
+def _image_table(listed: list[_Image]) -> pl.DataFrame:
+    # LVIS v1 has no file names, only addresses.
+    names = [i.file_name or (i.coco_url or "").rpartition("/")[2] or None for i in listed]
+    columns = [
+        pl.Series("id", [id_text(image.id) for image in listed], pl.String),
+        pl.Series("file_name", names, pl.String),
+        pl.Series("width", [image.width for image in listed], pl.Float64),
+        pl.Series("height", [image.height for image in listed], pl.Float64),
+    ]
+    return conform(pl.DataFrame(columns), IMAGES)
+
+
+def _object_table(
+    instances: list[_Annotation], number_of: dict[Id, int], name_of: dict[Any, str | None]
+) -> pl.DataFrame:
+    boxes = [a.bbox if a.bbox and len(a.bbox) >= 4 else (None,) * 4 for a in instances]
+    x, y, w, h = (pl.Series([box[n] for box in boxes], dtype=pl.Float64) for n in range(4))
+    return pl.DataFrame(
+        {
+            "image": pl.Series([number_of[a.image_id] for a in instances], dtype=pl.UInt32),
+            "category": pl.Series([name_of[a.category_id] for a in instances], dtype=pl.String),
+            "x0": x,
+            "y0": y,
+            "x1": x + w,
+            "y1": y + h,
+            "area": pl.Series([a.area for a in instances], dtype=pl.Float64),
+            "crowd": pl.Series([bool(a.iscrowd) for a in instances], dtype=pl.Boolean),
+        }
+    )
