@@ -1,0 +1,189 @@
+"""The mention finder: search, drop what needs no reading, then read the rest."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from mmaudit.mentions.reading import ASSERTED, read_context, with_sentences
+from mmaudit.mentions.search import find_terms
+from mmaudit.mentions.sentences import split_sentences
+from mmaudit.mentions.vocabulary import Vocabulary
+
+AFFIRMED = "affirmed"
+
+MENTION_SCHEMA = pl.Schema(
+    {
+        "row": pl.UInt32,
+        "start": pl.Int64,
+        "end": pl.Int64,
+        "mention": pl.String,
+        "category": pl.String,
+        "present": pl.Boolean,
+        "claim": pl.Boolean,
+        "reason": pl.String,
+        "sentence": pl.String,
+        "sentence_start": pl.Int64,
+        "sentence_end": pl.Int64,
+    }
+)
+
+Resolver = Callable[[pl.DataFrame], pl.DataFrame]
+"""Adds `category` and `present` to a table of `row` and `term`, and may drop rows."""
+
+_BYTES_AT_ONCE = 1 << 25
+_YES = r"yes|yeah|yep|correct|indeed"
+_NO = r"no|nope"
+_NUMBER = r"[1-9][0-9]*|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_OPENING = r"(?i)^[\W_]*(?:answer: )?"
+_REPLY = (
+    rf"(?:{_YES})(?:\s*[,.!;:*\u2014-]|\s*$| (?:there|it|they|he|she|i) )"
+    rf"|(?:{_NO}|{_NUMBER}|none|zero|0)[.!]?\s*$|(?:{_NO})[,.!] "
+)
+_BETWEEN_ALTERNATIVES = r"^,? (?:or )?(?:(?:possibly|perhaps|maybe) )?(?:an? )?(?:\S+ ){0,2}$"
+
+
+def find_mentions(
+    texts: pl.Series,
+    vocabulary: Vocabulary,
+    *,
+    questions: pl.Series | None = None,
+    resolve: Resolver | None = None,
+) -> pl.DataFrame:
+    """Every mention of a category in `texts`, in reading order, with the decision about it.
+
+    | Column | Meaning |
+    |---|---|
+    | `row` | The position in `texts` |
+    | `start`, `end`, `mention` | `mention` is `text[start:end]`, counted in characters |
+    | `category` | As the vocabulary's annotations spell it |
+    | `present` | True, false (known to be absent) or null (unknown, as always without `resolve`) |
+    | `claim` | Whether the text claims that the thing is in the picture |
+    | `reason` | "asserted" or "affirmed" for a claim, and otherwise why it is none |
+    | `sentence`, `sentence_start`, `sentence_end` | As `split_sentences` gives them |
+
+    `questions` holds what each text answers, or null. "Yes." then claims what the question
+    asked about, and the span is that of "Yes".
+    """
+    texts = texts.cast(pl.String)
+    if questions is not None:
+        questions = questions.cast(pl.String)
+    parts = [MENTION_SCHEMA.to_frame()]
+    part_of_row = texts.str.len_bytes().fill_null(0).cast(pl.Int64).cum_sum() // _BYTES_AT_ONCE
+    first = 0
+    for count in part_of_row.rle().struct.field("len"):
+        part = _Part(texts.slice(first, count), first, vocabulary, resolve)
+        parts.append(part.mentions(None if questions is None else questions.slice(first, count)))
+        first += count
+    return pl.concat(parts)
+
+
+class _Part:
+    """Some megabytes of text, so that memory stays flat however long the column is."""
+
+    def __init__(
+        self, texts: pl.Series, first_row: int, vocabulary: Vocabulary, resolve: Resolver | None
+    ) -> None:
+        self.texts = texts
+        self.first_row = first_row
+        self.vocabulary = vocabulary
+        self.resolve = resolve or self._unknown
+
+    def mentions(self, questions: pl.Series | None) -> pl.DataFrame:
+        found = self._decided(self.texts, questions)
+        if questions is not None and not (replies := self._replies(questions)).is_empty():
+            # "Yes, there is a fork" is one mention, and its own words decide it.
+            replies = replies.join(found, on=["row", "sentence_start", "category"], how="anti")
+            found = pl.concat([found, replies.select(found.columns)]).sort("row", "start", "term")
+        return found.with_columns(
+            row=pl.col("row") + self.first_row,
+            mention=pl.col("sentence").str.slice(
+                pl.col("start") - pl.col("sentence_start"), pl.col("end") - pl.col("start")
+            ),
+            claim=pl.col("reason").is_in([ASSERTED, AFFIRMED]),
+        ).select(MENTION_SCHEMA.names())
+
+    def _decided(
+        self, texts: pl.Series, questions: pl.Series | None, rows: pl.Series | None = None
+    ) -> pl.DataFrame:
+        """Mentions in `texts`, which belong to the part's `rows` (by default, one each)."""
+        found = find_terms(texts, self.vocabulary).with_columns(position="row")
+        row = pl.col("row") if rows is None else pl.lit(rows.gather(found["row"]))
+        found = self.resolve(found.with_columns(row=row + self.first_row))
+        found = found.filter(pl.col("category").is_not_null())
+        found = with_sentences(found.with_columns(row="position").drop("position"), texts)
+        reasons = read_context(found, self.vocabulary, questions)
+        return _settle_alternatives(found.with_columns(reason=reasons))
+
+    def _unknown(self, found: pl.DataFrame) -> pl.DataFrame:
+        meanings = [next(iter(term.categories), None) for term in self.vocabulary.terms.values()]
+        category = pl.Series(meanings, dtype=pl.String).gather(found["term"])
+        return found.with_columns(category=category, present=pl.lit(None, pl.Boolean))
+
+    def _replies(self, questions: pl.Series) -> pl.DataFrame:
+        """What "Yes", "No" or a bare number says of the things in its question."""
+        may_reply = self.texts.str.contains(rf"{_OPENING}(?:{_REPLY})") & questions.is_not_null()
+        rows = may_reply.arg_true()
+        if rows.is_empty():
+            return pl.DataFrame()
+        word = pl.col("sentence").str.extract(rf"{_OPENING}([a-z0-9]+)")
+        replies = (
+            split_sentences(self.texts.gather(rows))
+            .group_by("row", maintain_order=True)
+            .first()
+            .rename({"start": "sentence_start", "end": "sentence_end"})
+            .with_columns(
+                word=word.str.to_lowercase(),
+                start=pl.col("sentence_start")
+                + pl.col("sentence").str.extract(f"({_OPENING})").str.len_chars(),
+            )
+            .with_columns(end=pl.col("start") + pl.col("word").str.len_chars())
+        )
+        asked = _as_statements(questions.gather(rows))
+        named = self._decided(asked, None, rows).select(
+            "row", "term", "category", "present", "reason"
+        )
+        counts = pl.lit(asked).gather("row").str.contains("(?i)how many|number of")
+        is_number = pl.col("word").str.contains(f"^(?:{_NUMBER})$")
+        agrees = pl.col("word").str.contains(f"^(?:{_YES})$") | is_number
+        return (
+            replies.join(named.unique(["row", "category"], keep="first"), on="row")
+            .filter(~is_number | counts)
+            .with_columns(
+                row=pl.lit(rows).gather("row"),
+                reason=pl.when(~agrees)
+                .then(pl.lit("denied"))
+                .otherwise(pl.col("reason").replace(ASSERTED, AFFIRMED)),
+            )
+        )
+
+
+def _as_statements(questions: pl.Series) -> pl.Series:
+    """The last question of each turn, worded so that the rules read it as "Yes" would mean it."""
+    last = questions.str.extract(r"([^.?!\n>]*)\?[^?]*$").fill_null(
+        questions.str.replace_all(r"<[^<>]*>", "")
+    )
+    return (
+        last.str.strip_chars()
+        .str.replace(
+            r"(?i)^.*?\b(?:tell|know|say|check|confirm|determine)(?: me)? (?:if|whether) ", ""
+        )
+        .str.replace(r"(?i)^(?:is|are)n['\u2019]t ", "is ")
+        .str.replace(r"(?i)^(?:do|does|can) ", "")
+        .str.replace(r"(?i),? or not$", "")
+    )
+
+
+def _settle_alternatives(found: pl.DataFrame) -> pl.DataFrame:
+    """ "A cat or a dog" claims one of them, so it is wrong if neither is there."""
+    open_choice = (pl.col("reason") == "alternative") & pl.col("present").ne_missing(True)
+    if not found.select(open_choice.any()).item():
+        return found
+    choices = found.with_row_index().filter(open_choice)
+    gap = pl.col("sentence").str.slice(
+        pl.col("end") - pl.col("sentence_start"),
+        (pl.col("start").shift(-1) - pl.col("end")).clip(0),
+    )
+    same = [pl.col(name) == pl.col(name).shift(-1) for name in ("row", "sentence_start")]
+    with_next = pl.all_horizontal(*same, gap.str.contains(_BETWEEN_ALTERNATIVES)).fill_null(False)
+    settled = choices.filter(with_next | with_next.shift(1, fill_value=False))["index"]
+    return found.with_columns(found["reason"].clone().scatter(settled, ASSERTED))

@@ -1,0 +1,80 @@
+"""Splitting text into sentences, and telling which of them only refer back."""
+
+import polars as pl
+
+_EDGE = r"(?-u:\b)"
+_CLOSERS = r"""["'”’)\]*_]"""  # noqa: RUF001
+_TITLES = "Mr|Mrs|Ms|Dr|Prof|Mt|Sgt|Capt|Lt|[Vv]s|[Ee]\\.g|[Ii]\\.e|approx|cf|Fig"
+_ABBREVIATIONS = "etc|St|Ave|Rd|Blvd|Jr|Sr|Inc|Co|Ltd|[ap]\\.m|ft|oz|lbs?|[A-Z]\\.[A-Z]"
+
+# Alternatives are tried in order, so the full stops that end nothing come first.
+_WITHIN = "|".join(
+    [
+        rf"{_EDGE}(?:{_TITLES})\.",
+        rf"{_EDGE}(?:{_ABBREVIATIONS})\. [a-z0-9(]",
+        rf"{_EDGE}(?:No\. [0-9]+ [a-z]|St\. [A-Z][a-z]+(?:'s| [A-Z]))",
+        rf"{_EDGE}[A-Z][a-z]+ [A-Z]\. [A-Z][a-z]+ [A-Za-z]",  # John F. Kennedy
+        r"[^.!?\n。]",
+        rf"[.!?]+{_CLOSERS}+ [a-z]",  # a sign reads "Stop!" in red
+        r"\.\.\. [a-z]",
+        rf"[.!?]+{_CLOSERS}*[^\s.!?\"'”’)\]*_]",  # noqa: RUF001  3.5, example.com
+    ]
+)
+_LIST_NUMBER = r"(?:[0-9]{1,3}|[A-Za-z])\.[ \t]"
+# Each match takes the space after it, so the matches cover the whole text.
+_SENTENCE = rf"\s*(?:{_LIST_NUMBER})?(?:{_WITHIN})*(?:[.!?。]+{_CLOSERS}*)?\s*"
+
+_POINTS_BACK = (
+    r"(?i)^(?:(?:and|also|additionally|moreover|furthermore|however|together),? )?(?:"
+    r"(?:it|they|he|she|its|their|his|her)" + _EDGE + "|"
+    r"(?:one|each|some|both|all|most|none|two|three|several|a few) of (?:them|these|those) "
+    r"(?:is|are|has|have|can|appears?|seems?|[a-z]+s)" + _EDGE + "|"
+    r"(?:one|the other|another|the others|both|each|these|those|some|others) "
+    r"(?:is|are|has|have|sits?|stands?|lies?|appears?|seems?|can be)" + _EDGE + ")"
+)
+# "It is a sunny day" and "It appears that..." have no antecedent.
+_EMPTY_IT = (
+    r"(?i)^(?:[a-z]+,? )?it(?:['’]s| is| was| appears| seems| looks)(?: to be)?"  # noqa: RUF001
+    r"(?: (?:also|not|very|quite|likely|probably))* (?:"
+    r"(?:[a-z]+ )?(?:that|whether|if) |like (?:the|there|it|they) |as (?:if|though) |worth |"
+    r"(?:important|essential|hard|difficult|easy|possible|impossible|safe|best|time|common) to |"
+    r"(?:raining|snowing|sunny|cloudy|rainy|overcast|foggy|windy|daytime|nighttime|night|winter"
+    r"|summer|spring|autumn|morning|evening|noon|dusk|(?:dark|cold|warm|hot|bright) outside"
+    r"|(?:an?|the) (?:[a-z-]+,? ){0,3}(?:day|night|morning|afternoon|evening|scene|photo"
+    r"|photograph|image|picture|view|moment))" + _EDGE + ")"
+)
+
+
+def split_sentences(texts: pl.Series) -> pl.DataFrame:
+    """Every sentence of `texts`, in order: `row`, `start`, `end` and `sentence`.
+
+    `sentence` is `text[start:end]`, counted in characters, without the space around it. A line
+    break ends a sentence, and a list's number or bullet belongs to its item. Decimals,
+    abbreviations and quoted exclamations end nothing. Null and blank texts have no sentence.
+    """
+    piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
+    passed = length.cum_sum() - length
+    first_of_row = pl.col("row").ne_missing(pl.col("row").shift())
+    return (
+        texts.cast(pl.String)
+        .str.extract_all(_SENTENCE)
+        .to_frame("sentence")
+        .with_row_index("row")
+        .explode("sentence")
+        .drop_nulls()
+        .with_columns(start=passed - pl.when(first_of_row).then(passed).forward_fill())
+        .with_columns(
+            start=pl.col("start") + length - piece.str.strip_chars_start().str.len_chars(),
+            sentence=piece.str.strip_chars(),
+        )
+        .filter(piece != "")
+        .select("row", "start", end=pl.col("start") + length, sentence=piece)
+    )
+
+
+def refers_back(sentence: pl.Expr) -> pl.Expr:
+    """Whether a sentence's subject is a pronoun for something in the sentence before.
+
+    True of "It is red." and "One of them is open.", but not of "It is a sunny day."
+    """
+    return sentence.str.contains(_POINTS_BACK) & ~sentence.str.contains(_EMPTY_IT)
