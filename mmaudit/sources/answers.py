@@ -1,0 +1,60 @@
+"""Reading a model's answers, whichever tool wrote them."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from mmaudit.errors import MmauditError
+from mmaudit.sources.harnesses import unpack_lmms_eval
+from mmaudit.sources.questions import KNOWN, Questions, read_questions
+from mmaudit.sources.tables import Table, TableSource, read_table
+
+# In order of preference. `text` may be the question and `answer` the gold, so they come last.
+REPLY = (
+    *("prediction", "response", "output", "model_output", "model_answer", "model_response"),
+    *("pred", "pred_answer", "predicted_answer", "predicted", "predict", "generated_text"),
+    *("generation", "completion", "reply"),
+)
+
+
+@dataclass(frozen=True)
+class Answers:
+    replies: pl.Series
+    """The model's text for each row; empty where the cell is."""
+    reply_column: str
+    rest: Questions
+    """The other columns: ids, and often the prompts and gold answers too."""
+    may_be_gold: bool
+    """Whether the reply column's name is one that gold answers have as well."""
+
+    @property
+    def name(self) -> str:
+        return self.rest.table.name
+
+
+def read_answers(source: TableSource, reply_column: str | None = None) -> Answers:
+    """Read LLaVA's, POPE's, lmms-eval's, VLMEvalKit's and similar layouts."""
+    table = read_table(source, (*KNOWN, *REPLY, *filter(None, [reply_column])))
+    table = unpack_lmms_eval(table)
+    # One --prediction-column serves all of a command's files, of which some may not need it.
+    column = (reply_column and table.find(reply_column)) or table.find(*REPLY) or _text(table)
+    may_be_gold = column is None
+    column = column or table.find("answer")
+    if column is None or table.rows.width == 1:
+        present = ", ".join(map(repr, table.rows.columns[:20]))
+        raise MmauditError(
+            f"{table.name} needs a column of ids and one of the model's answers, but its columns "
+            f"are {present}. Call the answers prediction, or name them with --prediction-column."
+        )
+    rest = read_questions(replace(table, rows=table.rows.drop(column)))
+    return Answers(table.text(column).fill_null(""), column, rest, may_be_gold)
+
+
+def _text(table: Table) -> str | None:
+    """The column `text`, unless it holds questions."""
+    column = table.find("text")
+    if column is None:
+        return None
+    text = table.text(column)
+    asks = text.str.contains(r"\?\s*(\n|$)") & ~text.str.contains(r"(?i)assistant|\[/INST\]")
+    return None if 2 * asks.sum() > len(asks) else column

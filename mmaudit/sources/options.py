@@ -1,0 +1,83 @@
+"""Finding the options of a multiple-choice question inside its text."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from string import ascii_lowercase, ascii_uppercase
+
+LETTERS = ascii_uppercase
+
+_HEADING = re.compile(r"\b(?:options?|choices?|candidates?)(?: are)?\s*[:：]\s*", re.IGNORECASE)
+_FIRST_LABEL = re.compile(r"(?<![^\s:：?？])([(（\[]?)([Aa])([)）\]][.:]?|[.:：](?=\s|$)|[.．、])")
+_INSTRUCTION = re.compile(
+    r"\s+(?:Please (?:select|answer|choose|respond)|Answer (?:with|the question|using)"
+    r"|(?:Select|Choose) the (?:correct|best)|Only (?:give|answer|output)|Answer:\s*$)"
+)
+# What may stand before the next label. The stricter come first: an option may hold "B. ".
+_SEPARATORS = (r"\n[ \t]*", r"[,;] ?", r"\s")
+_MOST_STARTS = 8
+
+
+@dataclass(frozen=True)
+class LabelledOptions:
+    start: int
+    """Where the options begin, heading included."""
+    spans: list[tuple[int, int]]
+    """Where each option's own text is."""
+
+    def texts(self, text: str) -> list[str]:
+        return [text[start:end] for start, end in self.spans]
+
+    def replaced(self, text: str, options: list[str]) -> str:
+        """`text` with other options under the same labels."""
+        for (start, end), option in reversed(list(zip(self.spans, options, strict=True))):
+            text = text[:start] + option + text[end:]
+        return text
+
+
+def find_options(text: str) -> LabelledOptions | None:
+    """Read `Options: A: x, B: y`, `(a) x (b) y`, `A. x` on lines of their own, and the like."""
+    headed = [
+        (heading.start(), label)
+        for heading in _HEADING.finditer(text)
+        if (label := _FIRST_LABEL.match(text, heading.end()))
+    ]
+    # The last comes first, since a question may speak of "(a) or (b)" before it lists them.
+    bare = [(label.start(), label) for label in _FIRST_LABEL.finditer(text)][-_MOST_STARTS:]
+    for starts in (headed[:_MOST_STARTS], bare[::-1]):
+        for separator in _SEPARATORS:
+            for start, first in starts:
+                if spans := _follow_labels(text, first, separator):
+                    return LabelledOptions(start, spans)
+    return None
+
+
+def _follow_labels(text: str, first: re.Match[str], separator: str) -> list[tuple[int, int]]:
+    opening, letter, closing = first.groups()
+    spans, at = [], first.end()
+    for following in (ascii_uppercase if letter == "A" else ascii_lowercase)[1:]:
+        label = _label(separator, opening + following + closing).search(text, at)
+        if not label:
+            break
+        spans.append((at, label.start()))
+        at = label.end()
+    spans = [_trimmed(text, *span) for span in spans]
+    if not spans or (text[slice(*spans[0])] in ("or", "and", "/") and len(spans) == 1):
+        return []
+    start, end = _trimmed(text, at, len(text))
+    if instruction := _INSTRUCTION.search(text, start, end):
+        end = instruction.start()
+    if "\n" in text[start:end] and not any("\n" in text[slice(*span)] for span in spans):
+        end = text.index("\n", start)
+    return [*spans, _trimmed(text, start, end)]
+
+
+@cache
+def _label(separator: str, label: str) -> re.Pattern[str]:
+    return re.compile(separator + re.escape(label))
+
+
+def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
