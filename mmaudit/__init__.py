@@ -10,7 +10,9 @@ from mmaudit.catalog import COMMANDS, function_name
 from mmaudit.errors import MmauditError as MmauditError
 
 if TYPE_CHECKING:
-    pass
+    from mmaudit.benchmarks.choices import score_choices as score_choices
+    from mmaudit.benchmarks.mmvp import score_mmvp as score_mmvp
+    from mmaudit.benchmarks.pope.score import score_pope as score_pope
 
 _MODULES = {function_name(command): module for command, module in COMMANDS.items()}
 __all__ = ["MmauditError"]

@@ -8,7 +8,11 @@ if TYPE_CHECKING:
     from mmaudit.command import Result
 
 # Command name -> the module that holds its function. `--help` keeps this order.
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "score pope": "mmaudit.benchmarks.pope.score",
+    "score choices": "mmaudit.benchmarks.choices",
+    "score mmvp": "mmaudit.benchmarks.mmvp",
+}
 
 # Commands of two words are grouped under their first.
 GROUPS = {"score": "Score a model's answers or captions."}

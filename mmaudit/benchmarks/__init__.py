@@ -1,0 +1,1 @@
+"""Building benchmarks that cannot be passed without looking, and scoring answers to them."""

@@ -1,0 +1,103 @@
+"""The figures, lines and tables that every scorer gives."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from mmaudit.intervals import Interval, ratio_interval
+from mmaudit.reports import count
+from mmaudit.runs import Run
+from mmaudit.sources.files import local_path
+from mmaudit.sources.options import LETTERS
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many questions had no usable answer. Each of them scores as wrong."""
+
+    questions: int
+    missing: int
+    unparsed: int
+    refused: int
+    """Of the unparsed."""
+    duplicate: int
+    """Questions with several answers, which count once."""
+    conflicting: int
+    """Of those, the ones whose answers differ."""
+
+    @classmethod
+    def of(cls, graded: pl.DataFrame) -> "Tally":
+        status = graded["status"]
+        return cls(
+            questions=graded.height,
+            missing=int((status == "missing").sum()),
+            unparsed=int(status.is_in(["unparsed", "refused"]).sum()),
+            refused=int((status == "refused").sum()),
+            duplicate=int((graded["answers"] > 1).sum()),
+            conflicting=int((status == "conflicting").sum()),
+        )
+
+    def summary(self) -> dict[str, Any]:
+        return asdict(self) | {"refusal_rate": self.refused / self.questions}
+
+    def describe(self) -> str:
+        parts = [f"{self.missing:,} missing", f"{self.unparsed:,} unparsed"]
+        if self.refused:
+            parts[-1] += f" ({self.refused:,} refused)"
+        if self.duplicate:
+            parts.append(f"{self.duplicate:,} answered twice ({self.conflicting:,} conflicting)")
+        return f"{count(self.questions, 'question')}: {', '.join(parts)}"
+
+
+def rate(
+    graded: pl.DataFrame, top: pl.Expr, bottom: pl.Expr | None = None
+) -> tuple[float, Interval | None]:
+    """A ratio of sums, 0 where nothing is counted, with its interval over the clusters."""
+    total = graded.height if bottom is None else graded.select(bottom.sum()).item()
+    value = graded.select(top.sum()).item() / total if total else 0.0
+    return value, ratio_interval(graded, top, bottom, cluster="cluster")
+
+
+def percent(value: float, interval: Interval | None = None, sign: str = "") -> str:
+    """ "52.1% (49.5 to 54.6)". With `sign` "+", a difference in points."""
+    unit = " points" if sign else "%"
+    span = f" ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})" if interval else ""
+    return f"{100 * value:{sign}.1f}{unit}{span}"
+
+
+def left_out(unknown: int, skipped: pl.DataFrame) -> list[str]:
+    """Lines about what took no part in a score."""
+    lines = []
+    if unknown:
+        lines.append(f"Ignored {count(unknown, 'answer')} to other questions.")
+    if skipped.height:
+        first = skipped.row(0, named=True)
+        lines.append(
+            f"Left out {count(skipped.height, 'row')}, such as {first['id']}: {first['reason']}."
+        )
+    return lines
+
+
+def answer_table(graded: pl.DataFrame, *keys: str, labels: Sequence[str] = LETTERS) -> pl.DataFrame:
+    """The graded rows as users get them, with the options named by `labels`."""
+    names = dict(enumerate(labels))
+    return graded.select(
+        *keys,
+        "id",
+        "question",
+        gold=pl.col("gold_index").replace_strict(names, return_dtype=pl.String),
+        reply="reply",
+        parsed=pl.col("chosen").replace_strict(names, default=None, return_dtype=pl.String),
+        status="status",
+        correct="correct",
+    )
+
+
+def record_inputs(run: Run, role: str, *sources: object) -> None:
+    """Record those of `sources` that are files."""
+    for source in sources:
+        if isinstance(source, str | os.PathLike) and not local_path(source).is_dir():
+            run.add_input(role, source)

@@ -1,0 +1,96 @@
+"""Turning questions and answers into one graded row for each question."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Annotated
+
+import polars as pl
+
+from mmaudit.benchmarks.items import Items
+from mmaudit.benchmarks.joining import Matches, match_answers, no_match_error
+from mmaudit.benchmarks.parsing import is_refusal, parse_choice
+from mmaudit.command import Option
+from mmaudit.errors import MmauditError
+from mmaudit.sources.answers import Answers
+from mmaudit.sources.options import LETTERS
+
+PredictionColumn = Annotated[
+    str | None, Option("The column of the model's answers, if its name is an unusual one.")
+]
+Parser = Callable[[str, Sequence[str], str], int | None]
+"""Reply, options and question to the position of the option chosen."""
+
+_MOST_LIKE_GOLD = 0.9
+
+
+def grade(items: Items, answers: Answers, parse: Parser = parse_choice) -> tuple[pl.DataFrame, int]:
+    """The graded rows, and how many answers are to no question of the file."""
+    matches = match_answers(items.source, items.rows["row"], answers)
+    if matches.rows.is_empty():
+        raise no_match_error(items.source, answers)
+    others = len(answers.replies) - matches.rows["answer_row"].n_unique()
+    ids = answers.rest.rows["id"]
+    to_skipped = ids.is_in(items.skipped["id"].implode()) & ~ids.is_in(items.rows["id"].implode())
+    return grade_matches(items, answers, matches, parse), max(0, others - int(to_skipped.sum()))
+
+
+def grade_matches(items: Items, answers: Answers, matches: Matches, parse: Parser) -> pl.DataFrame:
+    """`items.rows` with `reply`, `chosen`, `answers` (how many), `status` and `correct`."""
+    given = items.rows.join(matches.rows, on="row", maintain_order="left_right")
+    if answers.may_be_gold:
+        _refuse_gold_as_reply(given, answers)
+    read = lru_cache(1 << 16)(parse)
+    chosen = [
+        read(reply, tuple(options), question or "")
+        for reply, options, question in given.select("reply", "options", "question").iter_rows()
+    ]
+    refused = [c is None and is_refusal(r) for c, r in zip(chosen, given["reply"], strict=True)]
+    by_question = (
+        given.select("row", "reply")
+        .with_columns(
+            chosen=pl.Series(chosen, dtype=pl.Int64), refused=pl.Series(refused, dtype=pl.Boolean)
+        )
+        .group_by("row")
+        .agg(
+            pl.col("reply", "chosen").first(),
+            pl.col("refused").any(),
+            answers=pl.len(),
+            conflicting=pl.col("chosen").n_unique() > 1,
+        )
+    )
+    graded = items.rows.join(by_question, on="row", how="left", maintain_order="left")
+    graded = graded.with_columns(
+        pl.col("answers").fill_null(0),
+        chosen=pl.when(~pl.col("conflicting")).then("chosen"),
+        status=pl.when(pl.col("answers").is_null())
+        .then(pl.lit("missing"))
+        .when("conflicting")
+        .then(pl.lit("conflicting"))
+        .when("refused")
+        .then(pl.lit("refused"))
+        .when(pl.col("chosen").is_null())
+        .then(pl.lit("unparsed"))
+        .otherwise(pl.lit("parsed")),
+    )
+    is_right = pl.col("chosen").eq_missing(pl.col("gold_index"))
+    return graded.with_columns(correct=is_right).drop("refused", "conflicting")
+
+
+def _refuse_gold_as_reply(given: pl.DataFrame, answers: Answers) -> None:
+    def bare(text: pl.Expr) -> pl.Expr:
+        return text.str.to_lowercase().str.strip_chars(" ()")
+
+    index = pl.col("gold_index")
+    spellings = (
+        pl.col("gold"),
+        pl.col("options").list.get(index),
+        pl.lit(LETTERS).str.slice(index, 1),
+    )
+    is_gold = pl.any_horizontal(bare(pl.col("reply")) == bare(gold) for gold in spellings)
+    if given.height and given.select(is_gold.mean()).item() >= _MOST_LIKE_GOLD:
+        others = ", ".join(map(repr, answers.rest.table.rows.columns[:20]))
+        raise MmauditError(
+            f"{answers.name}: the column {answers.reply_column!r} looks like the gold answers, and "
+            f"none of the others ({others}) has a name that a model's answers usually have. "
+            f"Name theirs with --prediction-column, even if it is {answers.reply_column!r}."
+        )

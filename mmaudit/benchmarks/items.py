@@ -1,0 +1,103 @@
+"""Which of a file's questions can be scored, and against which gold option."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from mmaudit.errors import MmauditError
+from mmaudit.sources.answers import Answers
+from mmaudit.sources.questions import GOLD, Questions
+
+YES_NO = ["Yes", "No"]
+_MOST_UNLISTED_OPTIONS = 10
+
+
+@dataclass(frozen=True)
+class Items:
+    """The questions that can be scored."""
+
+    source: Questions
+    rows: pl.DataFrame
+    """Those of `source.rows`, with their `row` there, `options`, `gold_index` and `cluster`."""
+    skipped: pl.DataFrame
+    """`row`, `id` and `reason` for the others."""
+
+
+def choice_items(questions: Questions) -> Items:
+    """Yes/no questions get two options, and those with only a gold letter get blank ones."""
+    rows = questions.rows
+    unlisted = pl.col("options").list.len() == 0
+    verdict = pl.col("gold").str.to_lowercase().str.strip_suffix(".")
+    is_yes_no = unlisted & verdict.is_in(["yes", "no"])
+    is_lettered = unlisted & (pl.col("gold_index") < _MOST_UNLISTED_OPTIONS)
+    last = rows.select(pl.col("gold_index").filter(is_lettered).max()).item() or 0
+    rows = rows.with_columns(
+        options=pl.when(is_yes_no)
+        .then(pl.lit(YES_NO))
+        .when(is_lettered)
+        .then(pl.lit([""] * max(4, last + 1)))
+        .otherwise("options"),
+        gold_index=pl.when(is_yes_no)
+        .then((verdict == "no").cast(pl.Int64))
+        .when(is_lettered | ~unlisted)
+        .then("gold_index"),
+    )
+    fault = (
+        pl.when(unlisted)
+        .then(pl.lit("no options were found"))
+        .otherwise(
+            pl.format("the gold answer '{}' is none of the options", pl.col("gold").str.head(80))
+        )
+    )
+    return scorable(questions, rows, fault)
+
+
+def scorable(questions: Questions, rows: pl.DataFrame, fault: pl.Expr) -> Items:
+    """Set aside the rows without an id or a `gold_index`, and any repeats of a question."""
+    table = questions.table
+    table.require("the gold answers", "answer", "label", *GOLD)
+    if "row" not in rows.columns:
+        rows = rows.with_row_index("row")
+    is_repeat = ~pl.col("id").is_first_distinct()
+    rows = rows.with_columns(
+        cluster=pl.col("image_key").fill_null("\0" + pl.col("id")),
+        reason=pl.when(pl.col("id").is_null())
+        .then(pl.lit("no id"))
+        .when(is_repeat)
+        .then(pl.lit("repeats an earlier row"))
+        .when(pl.col("gold").is_null())
+        .then(pl.lit("no gold answer"))
+        .when(pl.col("gold_index").is_null())
+        .then(fault),
+    )
+    is_new = pl.struct("id", "question", "gold", "image_key").is_first_distinct()
+    clashes = rows.filter(is_repeat & is_new & pl.col("id").is_not_null())
+    if clashes.height:
+        raise MmauditError(
+            f"{table.place(clashes['row'][0])}: the id {clashes['id'][0]} is also that of "
+            "another question. Give each question an id of its own."
+        )
+    skipped = rows.filter(pl.col("reason").is_not_null())
+    if skipped.height == rows.height:
+        raise MmauditError(
+            f"{table.place(skipped['row'][0])}: {skipped['reason'][0]}, and no other question "
+            "can be scored either. Check that this is the right file and command. A gold answer "
+            "is a letter, an option's text, or yes or no."
+        )
+    names = [id or table.place(row) for row, id in skipped.select("row", "id").iter_rows()]
+    return Items(
+        questions,
+        rows.filter(pl.col("reason").is_null()).drop("reason"),
+        skipped.select("row", id=pl.Series(names, dtype=pl.String), reason="reason"),
+    )
+
+
+def own_questions(answers: Answers) -> Questions:
+    """The questions of a file that holds both them and the answers."""
+    if answers.rest.gold_column is None:
+        raise MmauditError(
+            f"{answers.name} does not have both the model's answers and the gold ones: it has "
+            f"only {answers.reply_column!r}. Give the questions and the answers as two files, "
+            "or name the model's column with --prediction-column."
+        )
+    return answers.rest

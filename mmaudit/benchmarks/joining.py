@@ -1,0 +1,163 @@
+"""Matching answers to questions by id, and checking by the prompt that the ids mean the same."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from mmaudit.errors import MmauditError
+from mmaudit.sources.answers import Answers
+from mmaudit.sources.questions import ID, Questions
+
+POPE_SPLITS = ("random", "popular", "adversarial")
+
+# LLaVA puts POPE's splits in one file, and adds a multiple of this to their ids.
+_LLAVA_STEP = 10_000_000
+_LLAVA_ORDER = ("adversarial", "random", "popular")
+_MOST_MISMATCHED = 0.05
+
+
+@dataclass(frozen=True)
+class Matches:
+    rows: pl.DataFrame
+    """`row` in the question file, `answer_row` and `reply`; several for a repeated id."""
+    is_told_apart: bool
+    """Whether something other than the id showed that these answers are to these questions."""
+
+
+def pope_splits(questions: Questions) -> pl.Series | None:
+    """Each row's splits, if a column names them. VLMEvalKit lists several in one cell."""
+    for name in ("category", "split", "pope_type", "subset"):
+        if column := questions.table.find(name):
+            text = questions.table.text(column).str.to_lowercase()
+            splits = text.str.extract_all("|".join(POPE_SPLITS))
+            if (splits.list.len().fill_null(0) > 0).all():
+                return splits
+    return None
+
+
+def match_answers(
+    questions: Questions, rows: pl.Series, answers: Answers, split: str | None = None
+) -> Matches:
+    """Find the answers to `rows` of the question file. `split` is their POPE split, if known."""
+    question_ids, answer_ids = _ids(questions, answers)
+    asked = pl.DataFrame({"id": question_ids, "question": questions.rows["question"]})
+    asked = asked.with_row_index("row")[rows]
+    given = pl.DataFrame(
+        {"id": answer_ids, "reply": answers.replies, "prompt": _prompts(answers.rest)}
+    ).with_row_index("answer_row")
+    parts = _parts(given, asked, answers, split)
+    joined = [
+        _with_agreement(asked.join(part, on="id", maintain_order="left_right"), asked)
+        for part in parts
+    ]
+    best = max(joined, key=lambda part: part["agrees"].sum())
+    has_prompts = best["agrees"].is_not_null().any()
+    if len(parts) > 1 and not has_prompts:
+        raise MmauditError(
+            f"{answers.name} holds several splits, and nothing shows which one is "
+            f"{questions.table.name}. Put random, popular or adversarial in that file's name."
+        )
+    wrong = best.filter(pl.col("agrees").eq_missing(False))
+    if wrong.height > _MOST_MISMATCHED * best.height:
+        first = wrong.row(0, named=True)
+        raise MmauditError(
+            f"{answers.name} does not answer {questions.table.name}: {wrong.height:,} of "
+            f"{best.height:,} ids have another question there. Id {first['id']} asks "
+            f"{first['question'][:80]!r}, but was answered for {first['prompt'][:80]!r}. "
+            "Give the questions that the model was asked; or, if the prompts were only reworded, "
+            f"remove the column {answers.rest.question_column!r}.{_alone_hint(answers)}"
+        )
+    matched = best.filter(pl.col("agrees").ne_missing(False)).select("row", "answer_row", "reply")
+    return Matches(matched, has_prompts or parts[0].height < given.height)
+
+
+def no_match_error(questions: Questions, answers: Answers) -> MmauditError:
+    question_ids, answer_ids = _ids(questions, answers)
+    return MmauditError(
+        f"No id in {answers.name} ({', '.join(answer_ids.drop_nulls()[:3])}, ...) is among those "
+        f"of {questions.table.name} ({', '.join(question_ids.drop_nulls()[:3])}, ...). "
+        f"Give the questions that the model was asked.{_alone_hint(answers)}"
+    )
+
+
+def _alone_hint(answers: Answers) -> str:
+    return " This file has gold answers, so it can be scored alone." * bool(
+        answers.rest.gold_column
+    )
+
+
+def _ids(questions: Questions, answers: Answers) -> tuple[pl.Series, pl.Series]:
+    """From a column that both files have, if there is one."""
+    if questions is answers.rest:
+        return questions.rows["id"], questions.rows["id"]
+    sides = (questions, answers.rest)
+    for side in sides:
+        if side.id_column is None:
+            raise MmauditError(
+                f"{side.table.name} has no ids, and answers are never matched to questions by "
+                "their order. Add a column question_id."
+            )
+    for name in (questions.id_column or "", *ID):
+        ours, theirs = (side.table.find(name) for side in sides)
+        if ours and theirs:
+            return questions.table.ids(ours), answers.rest.table.ids(theirs)
+    return questions.rows["id"], answers.rest.rows["id"]
+
+
+def _prompts(rest: Questions) -> pl.Series:
+    if rest.question_column is None:
+        return rest.rows["question"]
+    return rest.table.text(rest.question_column).replace("", None)
+
+
+def _parts(
+    given: pl.DataFrame, asked: pl.DataFrame, answers: Answers, split: str | None
+) -> list[pl.DataFrame]:
+    """The sets of answers among which these questions' may be, where splits share a file."""
+    if split and (labels := pope_splits(answers.rest)) is not None:
+        return [given.filter(labels.list.contains(split))]
+
+    number = pl.col("id").cast(pl.Int64, strict=False)
+    blocks = given.select(number // _LLAVA_STEP).to_series()
+    is_shifted = blocks.is_in([0, 1, 2]).fill_null(False).all() and (blocks > 0).any()
+    unshifted = given.with_columns(id=(number % _LLAVA_STEP).cast(pl.String), part=blocks)
+    from_one = unshifted.select((number.min().over("part") < 1000).all()).item()
+    if is_shifted and from_one and asked.select((number < _LLAVA_STEP).all()).item():
+        if split and given["prompt"].is_null().all():
+            return [unshifted.filter(pl.col("part") == _LLAVA_ORDER.index(split))]
+        return unshifted.partition_by("part")
+
+    # Files of several splits, put end to end: the ids start again, with other prompts.
+    restarts = given.select((pl.col("prompt").n_unique().over("id") > 1).mean()).item()
+    if restarts > 0.2 and (given["id"].unique_counts() <= len(POPE_SPLITS)).all():
+        if order := answers.rest.table.find("doc_id"):
+            given = given.sort(answers.rest.table.numbers(order))
+        return given.with_columns(part=pl.int_range(pl.len()).over("id")).partition_by("part")
+    return [given]
+
+
+def _with_agreement(joined: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
+    """Add whether the prompt asks the question: null if either is not given."""
+    agrees = joined.select(pl.col("prompt").str.contains(pl.col("question"), literal=True))[
+        "prompt"
+    ]
+    doubtful = (~agrees).arg_true()
+    if len(doubtful):
+        # A prompt may reword the template, but keeps the words that set its question apart.
+        sample = asked["question"].drop_nulls().gather_every(asked.height // 2000 + 1)
+        counts = Counter(word for question in sample for word in _words(question))
+        template = {word for word, n in counts.items() if n > max(1, len(sample) / 2)}
+        verdicts = []
+        for question, prompt in joined[doubtful].select("question", "prompt").iter_rows():
+            telling = _words(question) - template
+            verdicts.append(len(telling & _words(prompt)) >= 0.6 * len(telling))
+        agrees = agrees.scatter(doubtful, verdicts)
+    return joined.with_columns(agrees=agrees)
+
+
+def _words(text: str) -> set[str]:
+    # POPE's first release spelt it "imange".
+    found = re.findall(r"\w+", text.casefold().replace("imange", "image"))
+    return set(found) - {"a", "an", "pair", "of"}

@@ -1,0 +1,160 @@
+"""Scoring a paired benchmark, where a pair counts only if both of its answers are right."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import polars as pl
+
+from mmaudit.benchmarks.figures import Tally, answer_table, left_out, percent, rate, record_inputs
+from mmaudit.benchmarks.grading import PredictionColumn, grade
+from mmaudit.benchmarks.items import Items, choice_items, own_questions
+from mmaudit.command import Input, Location, Output, Result, command
+from mmaudit.errors import MmauditError
+from mmaudit.intervals import Interval
+from mmaudit.reports import count, render
+from mmaudit.runs import Counts, new_run
+from mmaudit.sources.answers import read_answers
+from mmaudit.sources.questions import read_questions
+from mmaudit.sources.tables import TableSource
+
+
+@dataclass(frozen=True)
+class PairScores(Result):
+    """Accuracy by pair and by question."""
+
+    pair_accuracy: float
+    pair_interval: Interval | None
+    question_accuracy: float
+    question_interval: Interval | None
+    chance: float
+    """The pair accuracy of guessing."""
+    tally: Tally
+    unknown: int
+    pairs: pl.DataFrame
+    """pair, pattern, id_a, id_b, correct, same_answer."""
+    patterns: pl.DataFrame
+    """pattern, pairs, pair_accuracy."""
+    answers: pl.DataFrame
+    skipped: pl.DataFrame
+
+    @property
+    def same_answer_rate(self) -> float:
+        """The share of pairs whose two images got one answer."""
+        return int(self.pairs["same_answer"].sum()) / self.pairs.height
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "pair_accuracy": self.pair_accuracy,
+            "pair_accuracy_interval": self.pair_interval,
+            "question_accuracy": self.question_accuracy,
+            "question_accuracy_interval": self.question_interval,
+            "chance": self.chance,
+            "same_answer_rate": self.same_answer_rate,
+            "pairs": self.pairs.height,
+            **self.tally.summary(),
+            "unknown": self.unknown,
+            "skipped": self.skipped.height,
+            "patterns": dict(self.patterns.select("pattern", "pair_accuracy").iter_rows()),
+        }
+
+    def describe(self) -> str:
+        lines = [
+            f"Pair accuracy: {percent(self.pair_accuracy, self.pair_interval)} of "
+            f"{count(self.pairs.height, 'pair')}; guessing gives {percent(self.chance)}",
+            f"Question accuracy: {percent(self.question_accuracy, self.question_interval)}; "
+            f"{self.tally.describe()}",
+            *(
+                f"  {name}: {percent(share)} of {n:,}"
+                for name, n, share in self.patterns[:20].rows()
+            ),
+        ]
+        return "\n".join(lines + left_out(self.unknown, self.skipped))
+
+
+@command
+def score_mmvp(
+    questions: Annotated[TableSource, Input("The questions and gold answers.")],
+    answers: Annotated[
+        TableSource | None, Input("The model's answers, unless QUESTIONS holds them too.")
+    ] = None,
+    *,
+    prediction_column: PredictionColumn = None,
+    output: Annotated[Location | None, Output(required=False)] = None,
+) -> PairScores:
+    """Score MMVP-style pairs: a pair counts only if both of its answers are right.
+
+    Questions are paired by a column `pair_id`, or else by their ids: 1 with 2, 3 with 4.
+    """
+    with new_run(output) as run:
+        given = read_answers(questions if answers is None else answers, prediction_column)
+        items = _paired(
+            choice_items(own_questions(given) if answers is None else read_questions(questions))
+        )
+        graded, unknown = grade(items, given)
+        pairs = graded.group_by("cluster", maintain_order=True).agg(
+            pattern=pl.col("category").first(ignore_nulls=True),
+            id_a=pl.col("id").first(),
+            id_b=pl.col("id").last(),
+            correct=pl.col("correct").all(),
+            same_answer=(pl.col("chosen").first() == pl.col("chosen").last()).fill_null(False),
+            chance=(1 / pl.col("options").list.len()).product(),
+        )
+        result = PairScores(
+            *rate(pairs, pl.col("correct")),
+            *rate(graded, pl.col("correct")),
+            chance=pairs.select(pl.mean("chance")).item(),
+            tally=Tally.of(graded),
+            unknown=unknown,
+            pairs=pairs.drop("chance").rename({"cluster": "pair"}),
+            patterns=pairs.drop_nulls("pattern")
+            .group_by("pattern")
+            .agg(pairs=pl.len(), pair_accuracy=pl.mean("correct"))
+            .sort("pattern"),
+            answers=answer_table(graded.rename({"cluster": "pair"}), "pair"),
+            skipped=items.skipped.drop("row"),
+            run=run.path if run else None,
+        )
+        if run:
+            record_inputs(run, "questions", questions)
+            record_inputs(run, "answers", answers)
+            run.write_table("answers", result.answers)
+            run.write_table("pairs", result.pairs)
+            run.finish(
+                result,
+                counts=Counts(graded.height, 0, result.skipped.height),
+                report=render("benchmarks/mmvp.html", r=result, percent=percent),
+                skipped=result.skipped,
+            )
+    return result
+
+
+def _paired(items: Items) -> Items:
+    """Make each pair a cluster, and set aside the questions that have no partner."""
+    table = items.source.table
+    if column := table.find("pair_id", "pair", "pair_index"):
+        pairs = table.ids(column).gather(items.rows["row"])
+    else:
+        pairs = _pairs_by_id(items)
+    rows = items.rows.with_columns(cluster=pairs)
+    is_whole = pl.col("cluster").is_not_null() & (pl.len().over("cluster") == 2)
+    whole, alone = rows.filter(is_whole), rows.filter(~is_whole)
+    if whole.is_empty():
+        raise MmauditError(
+            f"{table.name} has no pairs. Number its questions 1, 2, 3, ... with each pair in "
+            "turn, or add a column pair_id that two questions share."
+        )
+    alone = alone.select("row", "id", reason=pl.lit("its pair does not have two questions"))
+    return replace(items, rows=whole, skipped=pl.concat([items.skipped, alone]).sort("row"))
+
+
+def _pairs_by_id(items: Items) -> pl.Series:
+    """Ids may count from 0 or from 1, and the two questions of a pair read alike."""
+    numbers = items.rows["id"].cast(pl.Int64, strict=False)
+    from_zero = (items.source.rows["id"] == "0").any()
+    candidates = [(numbers - first) // 2 + 1 for first in ((0, 1) if from_zero else (1, 0))]
+
+    def alike(pairs: pl.Series) -> int:
+        questions = items.rows.select("question", pair=pairs).drop_nulls()
+        return int(questions.is_duplicated().sum())
+
+    return max(candidates, key=alike).cast(pl.String)

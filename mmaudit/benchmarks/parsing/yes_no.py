@@ -1,0 +1,102 @@
+"""Reading a yes or a no."""
+
+import re
+
+from mmaudit.benchmarks.parsing.replies import (
+    DENIALS,
+    bare_reply,
+    clauses,
+    is_refusal,
+    sentences,
+    words,
+)
+
+_VERDICTS = dict.fromkeys(("yes", "yeah", "yep", "true", "correct", "y", "是", "是的", "有"), True)
+_VERDICTS |= dict.fromkeys(("no", "nope", "false", "incorrect", "n", "否", "不是", "没有"), False)
+_VERDICT = "|".join(word for word in _VERDICTS if len(word) > 1)
+_END = r"[\"')\]]*[ \t]*(?:[.,;:!\n(\u2013\u2014。-]|$)"
+
+_BOTH = re.compile(r"\byes[\"']?(?:\s*/\s*|,? (?:and|or) )[\"']?no\b|\bno(?:/| or | and )yes\b")
+_STATED = re.compile(
+    r"\b(?:answer(?: to [^.:\n]{0,80}?(?:\"[^\"\n]{0,200}\")?)?(?: is| would be|\s*:)"
+    rf"|i(?: would|'d| will) (?:say|answer|guess))[\s:,\"'(]*(yes|no|true|false){_END}"
+)
+# "No dog is visible" is a statement, and is read as one below.
+_OPENING = re.compile(
+    rf"\W*(?:\(?[ab][).:]\s*)?(?:(yes)\b|({_VERDICT}){_END}|(no)\s+(?:there|it|i|the|this|no)\b)"
+)
+_ALONE = re.compile(rf"(?:^|[.,:!?\n])[\s\"']*(?:so |therefore |thus )?(yes|no){_END}")
+_SHORT_ANSWER = re.compile(
+    r"(?:there|it|they|he|she|i) (?:is|are|does|do|can|did)"
+    r"( not)?(?: (?:appear|seem) to be| see)?( none)?(?: one| any)?"
+    r"(?: (?:visible|present))?(?: in (?:the|this) (?:image|picture|photo))?"
+    r"|(not) (?:at all|really|visible|present|that i can see)|(none|absent)|present"
+)
+_HEDGE = re.compile(
+    r"\b(?:if|whether|maybe|perhaps|possibly|possible|might|may|could be|ask|asks|asked|asking"
+    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find))\b|\?"
+)
+_ABSENCE = frozenset(words("absent absence lacks lacking missing devoid unable"))
+# After the subject, only its own absence counts: not "the dog has no collar". Stems, by `words`.
+_SAID_ABSENT = re.compile(
+    r"(?:\S+ ){0,5}?(?:absent|missing|nowher"
+    r"|not (?:\S+ ){0,3}?(?:visibl|present|seen|appear|ther|shown|found|depicted|exist|in imag))"
+)
+_FILLER = frozenset(
+    words(
+        "is are was were there any some do does did can could you see has have this that these "
+        "those it in on of image imange picture photo scene visible present shown pair piece "
+        "contain show be"
+    )
+)
+
+
+def parse_yes_no(text: str, question: str = "") -> bool | None:
+    """True for yes and False for no. With `question`, "A dog lies there" can be a yes."""
+    reply = bare_reply(text).casefold()
+    if (word := reply.strip(" .!\"'。")) in _VERDICTS:
+        return _VERDICTS[word]
+    if stated := _STATED.findall(reply):
+        return _VERDICTS[stated[-1]]
+    opening = _OPENING.match(reply)
+    if opening and _BOTH.match(reply, opening.start(opening.lastindex or 0)):
+        return None
+    subject = _subject(question)
+    if opening:
+        verdict = _VERDICTS["".join(opening.groups(""))]
+        contradicts = re.match(r"\W*there (?:is|are) no ", reply[opening.end() :])
+        return None if verdict and contradicts and _claim(reply, subject) is False else verdict
+    alone = set(_ALONE.findall(_BOTH.sub("", reply)))
+    if len(alone) == 1:
+        return _VERDICTS[alone.pop()]
+    if alone or not reply:
+        return None
+    first = sentences(reply)[0].rstrip(".!").replace("can't", "can not").replace("n't", " not")
+    if short := _SHORT_ANSWER.fullmatch(first.replace("there's", "there is")):
+        return not any(short.groups())
+    # An apology may introduce a real answer: "I'm sorry, but there is no dog."
+    if is_refusal(re.sub(r"i(?:'m| am) sorry|i apologi[sz]e", "", reply)):
+        return None
+    if subject:
+        return _claim(reply, subject)
+    return False if re.match(r"there(?: is| are|'s)(?: no|n't| not)\b", reply) else None
+
+
+def _subject(question: str) -> frozenset[str]:
+    """The words that a statement must repeat to be about the question."""
+    asked = [s for s in sentences(question.replace("<image>", "")) if s.endswith("?")]
+    return frozenset(words(asked[-1] if asked else question.partition("\n")[0])) - _FILLER
+
+
+def _claim(reply: str, subject: frozenset[str]) -> bool | None:
+    """What the reply's statements about `subject` say, if they agree."""
+    claims = set()
+    for sentence in sentences(reply):
+        for clause in clauses(sentence):
+            said = words(clause)
+            if not subject or not subject <= set(said) or _HEDGE.search(clause):
+                continue
+            last = max(said.index(word) for word in subject)
+            denied = (set(said[:last]) - subject) & (DENIALS | _ABSENCE)
+            claims.add(not (denied or _SAID_ABSENT.match(" ".join(said[last + 1 :]))))
+    return claims.pop() if len(claims) == 1 else None

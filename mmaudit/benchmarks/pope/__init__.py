@@ -1,0 +1,1 @@
+"""POPE: yes/no questions about which objects are in an image."""

@@ -1,0 +1,121 @@
+"""Finding POPE's splits in a file, a folder or a run, and grading the answers to each."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from mmaudit.benchmarks.grading import grade_matches
+from mmaudit.benchmarks.items import YES_NO, Items, scorable
+from mmaudit.benchmarks.joining import POPE_SPLITS, match_answers, no_match_error, pope_splits
+from mmaudit.benchmarks.parsing import parse_yes_no
+from mmaudit.errors import MmauditError
+from mmaudit.sources.answers import Answers
+from mmaudit.sources.files import local_path
+from mmaudit.sources.questions import Questions
+from mmaudit.sources.tables import TableSource
+
+UNNAMED = "all"
+"""The split of a file whose name and columns do not say."""
+
+_TABLES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet")
+_GOLD = {"yes": 0, "true": 0, "1": 0, "no": 1, "false": 1, "0": 1}
+
+
+def split_files(source: TableSource) -> dict[str, TableSource]:
+    """A folder's files by the split in their names, or else the one file."""
+    if not isinstance(source, str | os.PathLike):
+        return {UNNAMED: source}
+    if not local_path(source).is_dir():
+        return {_split_in_name(Path(source)): source}
+    files = [p for p in sorted(local_path(source).iterdir()) if not p.name.startswith((".", "~"))]
+    found: dict[str, TableSource] = {}
+    for split in POPE_SPLITS:
+        named = [p for p in files if p.suffix.lower() in _TABLES and _split_in_name(p) == split]
+        if len(named) > 1:
+            raise MmauditError(
+                f"{source} has two files for the {split} split, {named[0].name} and "
+                f"{named[1].name}. Name one file, or keep each set in a folder of its own."
+            )
+        if named:
+            found[split] = named[0]
+    if not found and (answers := local_path(source) / "answers.jsonl").is_file():
+        return {UNNAMED: answers}
+    if not found:
+        raise MmauditError(
+            f"{source} has no file with random, popular or adversarial in its name. Name a file."
+        )
+    return found
+
+
+def _split_in_name(path: Path) -> str:
+    named = [split for split in POPE_SPLITS if split in path.name.lower()]
+    return named[0] if len(named) == 1 else UNNAMED
+
+
+def split_items(files: dict[str, Questions]) -> dict[str, Items]:
+    """The questions by split. Of a single file, a column's word counts before the file's name."""
+    found: dict[str, Items] = {}
+    for name, questions in files.items():
+        verdict = pl.col("gold").str.to_lowercase().str.strip_suffix(".")
+        rows = questions.rows.with_row_index("row").with_columns(
+            options=pl.lit(YES_NO), gold_index=verdict.replace_strict(_GOLD, default=None)
+        )
+        labels = pope_splits(questions) if len(files) == 1 else None
+        parts = {name: rows}
+        if labels is not None:
+            parts = {split: rows.filter(labels.list.contains(split)) for split in POPE_SPLITS}
+        fault = pl.format("the gold answer '{}' is neither yes nor no", pl.col("gold").str.head(80))
+        found |= {s: scorable(questions, part, fault) for s, part in parts.items() if part.height}
+    return found
+
+
+@dataclass(frozen=True)
+class Graded:
+    rows: pl.DataFrame
+    """Every split's graded rows, with `split`."""
+    unknown: int
+
+
+def grade_splits(splits: dict[str, Items], files: dict[str, Answers]) -> Graded:
+    """Grade one file of answers to all the splits, or a file for each."""
+    is_shared = len(files) == 1
+    ids = pl.concat([items.rows.select("id", "question") for items in splits.values()]).unique()
+    tables = []
+    used: dict[str, set[int]] = {name: set() for name in files}
+    for split, items in splits.items():
+        name = next(iter(files)) if is_shared else split
+        if name not in files:
+            raise MmauditError(
+                f"The folder of answers has no file for the split {split!r}. "
+                "Add it, or name one split's questions and answers."
+            )
+        answers = files[name]
+        named = None if split == UNNAMED else split
+        matches = match_answers(items.source, items.rows["row"], answers, named)
+        if not matches.is_told_apart and not matches.rows.is_empty():
+            if is_shared and ids["id"].is_duplicated().any():
+                raise MmauditError(
+                    f"The splits' ids overlap, and {answers.name} does not show which split an "
+                    "answer is for. Add a column split, give a folder with a file for each split, "
+                    "or name one split's questions."
+                )
+            if UNNAMED not in (name, split) and name != split:
+                raise MmauditError(
+                    f"By its name, {answers.name} answers the {name} split, but the questions are "
+                    f"the {split} split's. Give the matching file, or rename it."
+                )
+        used[name].update(matches.rows["answer_row"])
+        graded = grade_matches(items, answers, matches, _parse)
+        tables.append(graded.with_columns(split=pl.lit(split)))
+    if not any(used.values()):
+        raise no_match_error(items.source, answers)
+    unknown = sum(len(files[name].replies) - len(rows) for name, rows in used.items() if rows)
+    return Graded(pl.concat(tables), unknown)
+
+
+def _parse(reply: str, options: Sequence[str], question: str) -> int | None:
+    verdict = parse_yes_no(reply, question)
+    return None if verdict is None else int(not verdict)

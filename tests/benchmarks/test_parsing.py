@@ -1,0 +1,156 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmaudit.benchmarks.parsing import is_refusal, parse_choice, parse_yes_no
+
+YES = [
+    *("yes", "Yes.", "YES", " Yes!\n", "**Yes**", "Yeah, there is.", "True", "Yes</s>", "'yes'"),
+    *("Answer: Yes", "The answer is yes.", "There is.", "(A) Yes", "Yes there is a dog"),
+    "Yes, there is a dog, but it is not on a leash.",
+    "Yes, a snowboard",
+    "There is a dog in the image.",
+    "Two dogs are lying on the sofa.",
+    "There is no cat, but there is a dog.",
+    "The dog has no collar.",
+    "I can see a dog. It is not running.",
+    "<think>No cat. No bird.</think>\nYes",
+    "USER: Is there a dog? Answer yes or no. ASSISTANT: Yes",
+    "No cat is here. Looking again, the answer is yes.",
+    "Based on the image, yes, there is a dog.",
+    '{"answer": "yes"}',
+]
+NO = [
+    *("no", "NO", "No!", "Nope", "No.", "False", "There isn't one", "There is not.", "None"),
+    *("I don't see one.", "no there is not", "Not visible", "<answer>no</answer>", "\\boxed{No}"),
+    "No, there is no dog in the image.",
+    "No dog is visible.",
+    "There are no dogs in this picture.",
+    "The image does not contain a dog.",
+    "I cannot see a dog in the image.",
+    "I don\u2019t see any dog.",
+    "A dog is not present in the image.",
+    "The image shows a cat, not a dog.",
+    "The image shows a kitchen. There is no dog in it.",
+    "The image does not show a cat, a bird or a dog.",
+    "I'm sorry, but there is no dog in the image.",
+    "No, the eyes are those of a cat.",
+    "No, I cannot see the image of a dog here.",
+]
+NEITHER = [
+    *("", "  ", "Maybe", "Yes and no", "yes/no", "Yes or No", "I don't know", "Not sure.", "42"),
+    *("Yesterday it rained.", "Nothing can be said.", "No idea.", "Unknown", "A snowboard"),
+    "No image was provided.",
+    "No one can tell.",
+    "I cannot see the image, so I cannot tell whether there is a dog.",
+    "It is not possible to determine if there is a dog.",
+    "There is a cat in the image.",
+    "There is no cat in the image.",
+    "There might be a dog.",
+    "Is there a dog in the image?",
+    "Yes, there is no dog in the image.",
+    "<think>Yes, maybe the",
+    "Failed to obtain answer via API.",
+]
+
+
+@pytest.mark.parametrize(("replies", "verdict"), [(YES, True), (NO, False), (NEITHER, None)])
+def test_yes_and_no(replies, verdict):
+    question = "Is there a dog in the image?\nAnswer the question using a single word or phrase."
+    assert [r for r in replies if parse_yes_no(r, question) is not verdict] == []
+
+
+OPTIONS = ["A red bus", "Two dogs", "Dark red", "Red"]
+CHOSEN = {
+    0: ["A", "a", "A red bus", "It is a red bus.", "A: A red bus", "The answer is A."],
+    1: [
+        *(
+            "B",
+            "b.",
+            "(B)",
+            "(b) Two dogs",
+            "B) Two dogs",
+            "**B**",
+            "Option B",
+            "[B]",
+            "B.Two dogs",
+        ),
+        *("Answer: B", "The answer is (B).", "the correct option is b", "$\\boxed{\\text{B}}$"),
+        *("2 dogs", "There are two dogs.", "B is correct.", "I would choose B.", "B Two dogs"),
+        *("答案是B", "<answer> B </answer>", "B, because of the tails", "ANSWER:\nB"),
+        "A first look suggests A. The answer is B because there are tails.",
+        "The answer is A. Wait, no. Final answer: B",
+        "A is wrong and C is wrong. Therefore, option B.",
+        "Here is the working:\n1. Count them.\n2. Check.\n\nB",
+        "B. Two dogs\n\nExplanation:\nA. A red bus is absent.\nC. Dark red is not seen.",
+        "(A) is incorrect. (B) is correct.",
+        "I cannot see the image, but my best guess is B.",
+        "It is not a red bus but two dogs.",
+        "Based on the image, the scene shows (B) two dogs.",
+        "The options:\nA. A red bus\nB. Two dogs\n\nThe answer is two dogs.",
+        "B\n\nExplanation: the picture shows animals.\n\nA",
+    ],
+    2: ["C", "The wall is dark red.", "dark red."],
+    3: ["D", "Red", "The wall is red, not dark red."],
+    None: [
+        *("", "E", "Based on the image", "Cannot tell", "As an AI, I cannot see images.", "A or B"),
+        *("A dog is shown.", "A, B", "(A) and (C)", "The answer is A or B.", "B. Red", "ABCD"),
+        *("The answer is not B.", "The answer is a cat.", "None of the options are correct."),
+        *(
+            "A. A red bus\nB. Two dogs\nC. Dark red\nD. Red",
+            "A\nB\nC\nD",
+            "I see.",
+            "D.C. is a city",
+        ),
+        "The wall is not red.",
+        "It could be a red bus or two dogs.",
+        "To find the red area, we first",
+        "Looking at the choices:\n(A) A red bus\n(B",
+        "Here is how to determine the answer:\n\na. Count the",
+    ],
+}
+
+
+@pytest.mark.parametrize("index", CHOSEN)
+def test_choices(index):
+    assert [r for r in CHOSEN[index] if parse_choice(r, OPTIONS, "What is shown?") != index] == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "index"),
+    [
+        ("B", ["F", "E", "B", "C"], 1),
+        ("B: C", ["B", "C", "A"], 1),
+        ("3", ["2", "4", "3"], 2),
+        ("-3", ["3", "-3"], 1),
+        ("There are three.", ["13", "3", "3.5"], 1),
+        ("1,200.0", ["1200", "120"], 0),
+        ("The angles sum to 360 degrees. In this case, the", ["60", "360"], None),
+        ("Here is the analysis and the answer:\n\n1. **Identify the", ["0", "1"], None),
+        ("No, it is dry.", ["Yes", "No"], 1),
+        ("No, it is dry.", ["No", "Yes"], 0),
+        ("The ground is not wet.", ["Yes", "No"], 1),
+        ("Cannot be determined", ["Two", "Cannot be determined"], 1),
+        ("The shoe is untied.", ["Tied", "Untied"], 1),
+        ("It is more round than thin.", ["Round", "Thin"], 0),
+        ("It is facing away.", ["Towards the camera", "Away from the camera"], 1),
+        ('It says "Happy Easter!"', ['"Happy Easter"', '"Happy Easter!"'], 1),
+        ("Red", ["Red", "Red"], None),
+        ("C. Something", ["", "", "", ""], 2),
+    ],
+)
+def test_choices_among_awkward_options(reply, options, index):
+    assert parse_choice(reply, options, "Is the ground wet?") == index
+
+
+def test_refusals():
+    assert is_refusal("I'm sorry, I can't help with that.")
+    assert is_refusal("Please provide the image.")
+    assert not is_refusal("I cannot see a dog.")
+
+
+@given(st.lists(st.sampled_from([*"AB().:\n *a?", "answer", " is ", "yes", "no", "red", "1"])))
+def test_any_reply_gives_an_option_or_none(pieces):
+    reply = "".join(pieces)
+    assert parse_choice(reply, OPTIONS) in (None, 0, 1, 2, 3)
+    assert parse_choice(reply, ["Yes", "No"], "Is it red?") in (None, 0, 1)
