@@ -1,11 +1,12 @@
 """The mention finder: search, drop what needs no reading, then read the rest."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import polars as pl
 
-from mmaudit.mentions.reading import ASSERTED, read_context, with_sentences
-from mmaudit.mentions.search import find_terms
+from mmaudit.mentions.reading import ASSERTED, ContextReader, with_sentences
+from mmaudit.mentions.search import TermSearch
 from mmaudit.mentions.sentences import split_sentences
 from mmaudit.mentions.vocabulary import Vocabulary
 
@@ -77,6 +78,11 @@ def find_mentions(
     return pl.concat(parts)
 
 
+@lru_cache(maxsize=4)
+def _prepared(vocabulary: Vocabulary) -> tuple[TermSearch, ContextReader]:
+    return TermSearch(vocabulary), ContextReader(vocabulary)
+
+
 class _Part:
     """Some megabytes of text, so that memory stays flat however long the column is."""
 
@@ -86,6 +92,7 @@ class _Part:
         self.texts = texts
         self.first_row = first_row
         self.vocabulary = vocabulary
+        self.search, self.reader = _prepared(vocabulary)
         self.resolve = resolve or self._unknown
 
     def mentions(self, questions: pl.Series | None) -> pl.DataFrame:
@@ -106,12 +113,12 @@ class _Part:
         self, texts: pl.Series, questions: pl.Series | None, rows: pl.Series | None = None
     ) -> pl.DataFrame:
         """Mentions in `texts`, which belong to the part's `rows` (by default, one each)."""
-        found = find_terms(texts, self.vocabulary).with_columns(position="row")
+        found = self.search.find(texts).with_columns(position="row")
         row = pl.col("row") if rows is None else pl.lit(rows.gather(found["row"]))
         found = self.resolve(found.with_columns(row=row + self.first_row))
         found = found.filter(pl.col("category").is_not_null())
         found = with_sentences(found.with_columns(row="position").drop("position"), texts)
-        reasons = read_context(found, self.vocabulary, questions)
+        reasons = self.reader.reasons(found, questions)
         return _settle_alternatives(found.with_columns(reason=reasons))
 
     def _unknown(self, found: pl.DataFrame) -> pl.DataFrame:
@@ -175,15 +182,18 @@ def _as_statements(questions: pl.Series) -> pl.Series:
 
 def _settle_alternatives(found: pl.DataFrame) -> pl.DataFrame:
     """ "A cat or a dog" claims one of them, so it is wrong if neither is there."""
-    open_choice = (pl.col("reason") == "alternative") & pl.col("present").ne_missing(True)
-    if not found.select(open_choice.any()).item():
+    choices = found.with_row_index().filter(pl.col("reason") == "alternative")
+    if choices.is_empty():
         return found
-    choices = found.with_row_index().filter(open_choice)
+    missing = pl.col("present").ne_missing(True)
+    alike = (missing & missing.shift(-1)) | (pl.col("category") == pl.col("category").shift(-1))
     gap = pl.col("sentence").str.slice(
         pl.col("end") - pl.col("sentence_start"),
         (pl.col("start").shift(-1) - pl.col("end")).clip(0),
     )
     same = [pl.col(name) == pl.col(name).shift(-1) for name in ("row", "sentence_start")]
-    with_next = pl.all_horizontal(*same, gap.str.contains(_BETWEEN_ALTERNATIVES)).fill_null(False)
+    with_next = pl.all_horizontal(*same, alike, gap.str.contains(_BETWEEN_ALTERNATIVES)).fill_null(
+        False
+    )
     settled = choices.filter(with_next | with_next.shift(1, fill_value=False))["index"]
     return found.with_columns(found["reason"].clone().scatter(settled, ASSERTED))

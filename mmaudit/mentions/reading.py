@@ -2,20 +2,21 @@
 
 import polars as pl
 
-from mmaudit.mentions import clause_rules, word_rules
-from mmaudit.mentions import english as en
-from mmaudit.mentions.context import Context
+from mmaudit.mentions.rules import RULES
+from mmaudit.mentions.rules import english as en
+from mmaudit.mentions.rules.context import Context
+from mmaudit.mentions.rules.likenesses import LIVING
+from mmaudit.mentions.rules.neighbours import Neighbours
 from mmaudit.mentions.search import lowercase
 from mmaudit.mentions.sentences import split_sentences
-from mmaudit.mentions.vocabulary import Vocabulary
+from mmaudit.mentions.vocabulary import TRAITS, Term, Vocabulary
 
 ASSERTED = "asserted"
 
-# The first that holds gives the reason.
-_RULES = [*word_rules.RULES, *clause_rules.RULES]
 # Rules look no further than this many characters, which bounds their time.
 _REACH = 300
 _SHORT_ANSWER = 40
+_SPECIFIC = r" (?:the|his|her|its|their|one|two|three|four|several|few|another) $"
 
 _TOKEN_EDGES = {
     **{mark: f" {mark} " for mark in ',.!?;:()[]"/<>=&'},
@@ -44,9 +45,11 @@ _TOKEN_EDGES = {
 
 
 def tokens(text: pl.Expr) -> pl.Expr:
-    """Lower-case `text` as words and marks, with one space around each."""
+    """`text` as lower-case words and marks, with one space around each."""
     edges = sorted(_TOKEN_EDGES, key=len, reverse=True)
-    apart = text.str.replace_many(edges, [_TOKEN_EDGES[edge] for edge in edges], leftmost=True)
+    apart = lowercase(text).str.replace_many(
+        edges, [_TOKEN_EDGES[edge] for edge in edges], leftmost=True
+    )
     return (" " + apart + " ").str.replace_all("  +", " ")
 
 
@@ -63,76 +66,90 @@ def with_sentences(found: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
     )
 
 
-def read_context(
-    found: pl.DataFrame, vocabulary: Vocabulary, questions: pl.Series | None
-) -> pl.Series:
-    """The reason for each decision, from the output of `with_sentences`.
+class ContextReader:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._terms = list(vocabulary.terms.values())
+        self._traits = _term_traits(self._terms)
+        self._neighbours = Neighbours(self._terms)
 
-    Only the mention's own sentence is read, and for a short answer its question, so removing
-    one sentence changes no decision about another.
-    """
-    offset = pl.col("start") - pl.col("sentence_start")
-    sentence = lowercase(pl.col("sentence"))
-    asked = pl.lit("") if questions is None else pl.lit(questions.gather(found["row"]))
-    is_short = pl.col("sentence_end") - pl.col("sentence_start") <= _SHORT_ANSWER
-    contexts = (
-        found.hstack(_term_traits(vocabulary)[found["term"]])
-        .lazy()
-        .with_columns(sentence=sentence, question=pl.when(is_short).then(asked).fill_null(""))
-        .with_columns(
-            before=tokens(
-                pl.col("sentence").str.slice((offset - _REACH).clip(0), offset.clip(0, _REACH))
-            ),
-            after=tokens(
-                pl.col("sentence").str.slice(pl.col("end") - pl.col("sentence_start"), _REACH)
-            ),
-            question=tokens(lowercase(pl.col("question").str.tail(_REACH))).str.strip_suffix(" "),
-            asks=pl.col("sentence").str.ends_with("?"),
+    def reasons(self, found: pl.DataFrame, questions: pl.Series | None) -> pl.Series:
+        """The reason for each decision, from the output of `with_sentences`.
+
+        Only the mention's own sentence is read, and for a short answer its question, so removing
+        one sentence changes no decision about another.
+        """
+        is_short = pl.col("sentence_end") - pl.col("sentence_start") <= _SHORT_ANSWER
+        asked = pl.lit("" if questions is None else questions.gather(found["row"]))
+        cases = found.select(
+            "term",
+            "sentence",
+            pl.col("start", "end") - pl.col("sentence_start"),
+            question=pl.when(is_short & (asked != "")).then(asked),
         )
-        .with_columns(next=pl.col("after").str.splitn(" ", 3).struct.field("field_1"))
+        # Generated text repeats itself, so each distinct case is read once.
+        first = cases.with_row_index().select(pl.col("index").first().over(cases.columns))["index"]
+        distinct = first.unique().sort()
+        return self._read(cases[distinct]).gather(distinct.search_sorted(first))
+
+    def _read(self, cases: pl.DataFrame) -> pl.Series:
+        contexts = _contexts(cases).hstack(self._traits[cases["term"]])
+        contexts = contexts.hstack(self._neighbours.evidence(contexts))
+        cues = contexts.lazy().select(rule.cue.alias(str(n)) for n, rule in enumerate(RULES))
+        bits = pl.sum_horizontal(pl.nth(n).cast(pl.Int32) * (1 << n) for n in range(len(RULES)))
+        cued = cues.select(cues=bits).collect().to_series()
+        doubtful = cued.ne(0).arg_true()
+        contexts = contexts.select("term", "before", "after", "question", cued)[doubtful]
+        reasons = pl.Series(self._apply_rules(contexts), dtype=pl.String)
+        return pl.repeat(ASSERTED, cases.height, eager=True).scatter(doubtful, reasons)
+
+    def _apply_rules(self, contexts: pl.DataFrame) -> list[str]:
+        cued = {
+            cues: [rule for n, rule in enumerate(RULES) if cues >> n & 1]
+            for cues in contexts["cues"].unique()
+        }
+        reasons = []
+        for term, before, after, question, cues in contexts.iter_rows():
+            mention = Context(self._vocabulary, self._terms[term], before, after, question)
+            for rule in cued[cues]:
+                if rule.holds is None or rule.holds(mention):
+                    reasons.append(rule.reason)
+                    break
+            else:
+                reasons.append(ASSERTED)
+        return reasons
+
+
+def _contexts(cases: pl.DataFrame) -> pl.DataFrame:
+    sentence, start = pl.col("sentence"), pl.col("start")
+    return (
+        cases.lazy()
+        .select(
+            "term",
+            before=tokens(sentence.str.slice((start - _REACH).clip(0), start.clip(0, _REACH))),
+            after=tokens(sentence.str.slice("end", _REACH)),
+            question=tokens(pl.col("question").str.tail(_REACH)).fill_null(""),
+            asks=sentence.str.ends_with("?"),
+        )
+        .with_columns(
+            next=pl.col("after").str.splitn(" ", 3).struct.field("field_1"),
+            unspecific=~pl.col("before").str.contains(_SPECIFIC),
+        )
         .collect()
     )
-    cues = contexts.select(rule.cue.alias(str(n)) for n, rule in enumerate(_RULES))
-    bits = pl.sum_horizontal(pl.nth(n).cast(pl.Int32) * (1 << n) for n in range(len(_RULES)))
-    contexts = contexts.select(
-        "term", "before", "after", "question", cues.select(cues=bits).to_series()
-    )
-    doubtful = contexts["cues"].ne(0).arg_true()
-    reasons = pl.repeat(ASSERTED, found.height, eager=True)
-    return reasons.scatter(
-        doubtful, pl.Series(_apply_rules(contexts[doubtful], vocabulary), dtype=pl.String)
-    )
 
 
-def _apply_rules(contexts: pl.DataFrame, vocabulary: Vocabulary) -> list[str]:
-    terms = list(vocabulary.terms.values())
-    cued = {
-        cues: [rule for n, rule in enumerate(_RULES) if cues >> n & 1]
-        for cues in contexts["cues"].unique()
-    }
-    reasons = []
-    for term, before, after, question, cues in contexts.iter_rows():
-        mention = Context(vocabulary, terms[term], before, after, question and question + " ")
-        for rule in cued[cues]:
-            if rule.holds(mention):
-                reasons.append(rule.reason)
-                break
-        else:
-            reasons.append(ASSERTED)
-    return reasons
-
-
-def _term_traits(vocabulary: Vocabulary) -> pl.DataFrame:
+def _term_traits(terms: list[Term]) -> pl.DataFrame:
     """What the rules' cues ask about a term."""
-    terms = vocabulary.terms.values()
     verbs = en.BASE_VERBS | en.VERBS_IN_S | en.AUXILIARIES
+    traits = [term.sense.traits if term.sense else set() for term in terms]
     return pl.DataFrame(
         {
+            "text": [term.text for term in terms],
             "plural": [term.plural for term in terms],
             "person": [term.coco_class == "person" for term in terms],
-            "living": [term.coco_class in word_rules.LIVING for term in terms],
-            "ambiguous": [term.sense is not None for term in terms],
-            "colour": [bool(term.sense and "colour" in term.sense.traits) for term in terms],
+            "living": [term.coco_class in LIVING for term in terms],
             "verb": [term.text in verbs for term in terms],
+            **{trait: [trait in its_traits for its_traits in traits] for trait in TRAITS},
         }
     )

@@ -67,7 +67,7 @@ class Term:
     sense: Sense | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Vocabulary:
     categories: tuple[str, ...]
     """Spelled as the annotations spell them."""

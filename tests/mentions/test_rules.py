@@ -16,3 +16,7 @@ def misread(path):
 
 def test_reference_cases(shared):
     assert misread(shared / "mention_cases.tsv") == []
+
+
+def test_sentences_of_every_kind():
+    assert misread(Path(__file__).with_name("sentences.tsv")) == []

@@ -28,9 +28,14 @@ def verbs(text: str) -> frozenset[str]:
     )
 
 
-def any_of(phrases: Iterable[str]) -> str:
-    """A regular expression for any of `phrases`, valid in Python and in polars."""
-    return "(?:" + "|".join(re.sub(r"([().?*+])", r"\\\1", p) for p in sorted(phrases)) + ")"
+def any_of(choices: Iterable[str]) -> str:
+    """A regular expression for any of these words."""
+    return "(?:" + "|".join(sorted(choices)) + ")"
+
+
+def either(choices: str) -> str:
+    """A regular expression from its choices, written with spaces or line breaks around `|`."""
+    return "(?:" + re.sub(r"\s+\|\s+", "|", choices.strip()) + ")"
 
 
 def _third_person(verb: str) -> str:
@@ -53,8 +58,11 @@ BE = words("is are was were be been being")
 PUNCTUATION = words(", . ! ? ; : ( ) - \" ' [ ] * / < > =")
 LINKS = CONJUNCTIONS | {","}
 
+FINITE_AUXILIARIES = AUXILIARIES - words("be been being")
+
 BASE_VERBS = words(_LISTS["verbs"])
 VERBS_IN_S = frozenset(map(_third_person, BASE_VERBS))
+FINITE = VERBS_IN_S | FINITE_AUXILIARIES
 PAST_FORMS = words(_LISTS["past_forms"])
 AFTER_NOUNS = words(_LISTS["after_nouns"])
 COMPOUND_HEADS = nouns(_LISTS["compound_heads"])
@@ -65,6 +73,7 @@ MATERIALS = words(_LISTS["materials"])
 BELONGINGS = nouns(_LISTS["belongings"])
 GENERAL_NOUNS = nouns(_LISTS["general_nouns"])
 ANIMALS = nouns(_LISTS["animals"])
+PEOPLE = nouns(_LISTS["people"])
 COLOURS = words(_LISTS["colours"])
 
 FUNCTION_WORDS = (

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
 
-from mmaudit.mentions import english as en
+from mmaudit.mentions.rules import english as en
 from mmaudit.mentions.vocabulary import Term, Vocabulary
 
 Determiner = Literal["definite", "indefinite", "counted", "bare"]
@@ -14,13 +15,19 @@ Determiner = Literal["definite", "indefinite", "counted", "bare"]
 BEFORE, AFTER, NEXT = pl.col("before"), pl.col("after"), pl.col("next")
 """The sentence on either side as tokens, with a space around each, and the token that follows."""
 
+UNSPECIFIC = pl.col("unspecific")
+"""False where a word straight in front, such as "the", makes `Context.specific` certain."""
+
 _LONGEST_PHRASE = 5
 _AMOUNTS = en.nouns("pair couple group bunch lot number set slice piece kind type sort herd flock")
+_VAGUE_AMOUNTS = en.words("some many most all multiple various")
+_BEFORE_COUNTS = en.DEFINITE - {"that"} | {"a"}
 _KINDS: dict[str, Determiner] = {
     **dict.fromkeys(en.DEFINITE, "definite"),
     **dict.fromkeys(en.INDEFINITE, "indefinite"),
     **dict.fromkeys(en.COUNTING, "counted"),
 }
+_OPENERS = en.DETERMINERS - en.words("this that these those")
 _CLAUSE_TAKERS = en.verbs("suggest indicate imply mean appear seem show ensure note think say") | {
     *("so", "likely", "possible", "clear", "evident", "fact", "impression", "idea")
 }
@@ -29,7 +36,7 @@ _ADJECTIVES = en.words("clean open light round close slow top parking dining ser
 
 
 class Context:
-    __slots__ = ("_phrase", "after", "before", "question", "term", "vocabulary")
+    """Positions count tokens of `before` or `after`."""
 
     def __init__(
         self, vocabulary: Vocabulary, term: Term, before: str, after: str, question: str
@@ -40,7 +47,6 @@ class Context:
         self.after = after.split()
         self.question = question
         """What a short answer replies to, as tokens. Empty for a full sentence."""
-        self._phrase: tuple[int, Determiner] | None = None
 
     def word_before(self, index: int | None = None) -> str:
         """The token in front of `before[index]`, by default in front of the mention."""
@@ -50,21 +56,35 @@ class Context:
     def word_after(self, skip: int = 0) -> str:
         return self.after[skip] if skip < len(self.after) else ""
 
-    @property
+    @cached_property
     def phrase(self) -> tuple[int, Determiner]:
         """Where in `before` the mention's noun phrase starts, and how it is determined."""
-        if self._phrase is None:
-            self._phrase = self.phrase_ending_at(len(self.before))
-        return self._phrase
+        return self.phrase_ending_at(len(self.before))
 
     @property
     def determiner(self) -> Determiner:
         return self.phrase[1]
 
     @property
+    def first_word(self) -> str:
+        """The first word of the mention's noun phrase, unless that is the mention itself."""
+        return self.word_before(self.phrase[0] + 1) if self.phrase[0] < len(self.before) else ""
+
+    @property
     def specific(self) -> bool:
-        """ "The dog" and "two dogs" take a dog for granted, whatever is then said of it."""
-        return self.phrase[1] in ("definite", "counted")
+        """Whether the thing is taken for granted, as in "the dog" and "two dogs"."""
+        if self.determiner == "bare":  # "the bags and suitcases"
+            return self.list_start < self.phrase[0] and self.before[self.list_start] == "the"
+        return self.determiner != "indefinite"
+
+    @property
+    def vague(self) -> bool:
+        """Whether it could mean any such thing, as "dogs", "a dog" and "many dogs" can."""
+        return not self.specific or self.first_word in _VAGUE_AMOUNTS
+
+    @property
+    def is_person(self) -> bool:
+        return self.term.coco_class == "person"
 
     def phrase_ending_at(self, noun: int) -> tuple[int, Determiner]:
         tokens = self.before
@@ -75,20 +95,25 @@ class Context:
             if word == "that" and (earlier in _CLAUSE_TAKERS or self.term.plural):
                 break
             if word in _KINDS or word[0].isdigit():
-                if earlier in en.DEFINITE or (word == "few" and earlier == "a"):
+                if word not in en.INDEFINITE and earlier in _BEFORE_COUNTS:
                     return start - 2, "counted"
                 return start - 1, _KINDS.get(word, "counted")
             if word == "of" and (earlier in _AMOUNTS or earlier in en.COUNTING):
                 return self.phrase_ending_at(start - 2 + (earlier in en.COUNTING))
-            between_adjectives = word in ("and", ",") and start < noun and earlier in en.COLOURS
+            between_adjectives = (
+                word in ("and", ",")
+                and start < noun
+                and (earlier in en.COLOURS or earlier == "orange")
+            )
             if word in en.FUNCTION_WORDS and not between_adjectives:
                 break
-            attributive = word in _ADJECTIVES or earlier in _KINDS or word.endswith("ed")
+            attributive = word in _ADJECTIVES or earlier in _OPENERS or word.endswith("ed")
             if en.is_verb(word) and (not attributive or word in en.VERBS_IN_S or earlier == "to"):
                 break
             start -= 1
         return start, "bare"
 
+    @cached_property
     def list_start(self) -> int:
         """Where the list that the mention belongs to starts: "cars" in "for cars and trucks"."""
         tokens, (start, determiner) = self.before, self.phrase
@@ -104,6 +129,7 @@ class Context:
             start = earlier
         return start
 
+    @cached_property
     def list_end(self) -> int:
         """Where in `after` the mention's list ends."""
         tokens, end = self.after, 0
@@ -127,24 +153,24 @@ class Context:
     def opens_clause(self) -> bool:
         """Whether the mention is the subject of a clause that "and" or a comma adds."""
         following = self.word_after()
-        finite = following in en.AUXILIARIES or following in en.VERBS_IN_S
+        finite = following in en.FINITE
         if not (finite or (self.term.plural and following in en.BASE_VERBS)):
             return False
         start = self.phrase[0]
         if self.word_before(start) in ("or", "nor"):
             return False
-        return self.word_before(start) == "," or any(
-            word in en.AUXILIARIES or word in en.VERBS_IN_S for word in self.before[:start]
-        )
+        return self.word_before(start) == "," or not en.FINITE.isdisjoint(self.before[:start])
 
+    @cached_property
     def is_subject(self) -> bool:
         """Whether the mention's list comes first in its clause."""
-        lead = self.word_before(self.list_start())
+        lead = self.word_before(self.list_start)
         return lead in ("", ",", "that", "and", "as", "since", "*") or lead in en.SUBORDINATORS
 
+    @cached_property
     def clause_start(self) -> int:
         """Where in `before` the clause starts. The commas of the mention's list end none."""
-        start = self.list_start()
+        start = self.list_start
         if self.word_before(start) in en.LINKS and self.opens_clause():
             return start
         for index in range(start, 0, -1):
@@ -152,23 +178,28 @@ class Context:
             following = self.before[index] if index < len(self.before) else ""
             if word == "," and following in ("such", "like", "including"):
                 continue
+            if word in ("only", "just", "so") and self.word_before(index - 1) not in ("", ",", "-"):
+                continue
             if word in en.SUBORDINATORS or word == ",":
                 return index
-            if word in ("and", "as") and (
-                following in en.PRONOUNS
-                or following in en.AUXILIARIES
-                or following in en.VERBS_IN_S
-            ):
+            if word in ("and", "as") and (following in en.PRONOUNS or following in en.FINITE):
                 return index
         return 0
 
+    @cached_property
     def lead(self) -> str:
         """The clause in front of the mention's list, with a space around each token."""
-        return spaced(self.before[self.clause_start() : self.list_start()])
+        return spaced(self.before[self.clause_start : self.list_start])
 
+    @cached_property
+    def opening(self) -> str:
+        """The whole sentence in front of the mention's list."""
+        return spaced(self.before[: self.list_start])
+
+    @cached_property
     def rest(self) -> str:
         """The sentence after the mention's list, with a space around each token."""
-        return spaced(self.after[self.list_end() :])
+        return spaced(self.after[self.list_end :])
 
 
 @dataclass(frozen=True)
@@ -178,7 +209,8 @@ class Rule:
     reason: str
     cue: pl.Expr
     """Tested on all mentions at once. Few pass it, and only those are read by `holds`."""
-    holds: Callable[[Context], bool]
+    holds: Callable[[Context], bool] | None = None
+    """Without it, the cue decides."""
 
 
 def spaced(tokens: list[str]) -> str:

@@ -1,0 +1,125 @@
+"""Talk of a kind of thing, and not of one in the picture."""
+
+import re
+
+from mmaudit.mentions.rules import english as en
+from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, spaced
+
+_HABIT = en.either(
+    """often | usually | typically | generally | commonly | normally | traditionally | frequently
+    | sometimes | always | rarely | seldom | in general | in the wild | in nature | as a rule
+    | on average | tends? to | known (?:for|to|as) | famous for | associated with | historically
+    | popular (?:with|among|for)"""
+)
+_ALWAYS = en.either(
+    """(?:every|each|per|a) (?:day|hour|week|year) | daily | regularly | worldwide | by nature
+    | (?:around|across|all over) the world | in the wild | for (?:centuries|decades|years)
+    | best | up to | as pets | in (?:the )?(?:winter|summer) | all year"""
+)
+# Verbs that tell what a kind is like, where "graze" or "stand" would tell what is happening.
+_BY_NATURE = en.either(
+    """love | like | prefer | needs? | requires? | live | hate | feed on
+    | come (?:in|here|to) | rely | depend
+    | belong to the | symbolize | contain | make (?:good|great|excellent) | weigh | hibernate
+    | migrate | originate[sd]? | evolved | thrive | enjoy [a-z]+ing | grow (?:on|in|best)"""
+)
+_OF_ANIMALS = en.either("have | produce | provide | give | communicate | spend | use | eat | hunt")
+_IS_SAID_OF_KINDS = en.either(
+    "used | considered | made (?:of|from) | allowed | permitted | prohibited | prized | valued"
+    " | domesticated | endangered | bred | raised for | designed (?:to|for) | rich in | high in"
+)
+# After "are", these tell of a scene. Other adjectives, as in "knives are sharp", tell of a kind.
+_TELLS_STATE = (
+    en.FUNCTION_WORDS
+    | en.AFTER_NOUNS
+    | en.words(
+        "abundant plentiful prominent noticeable apparent observable part set put cut spread"
+    )
+) - en.words("common large small tall big heavy curious native rich")
+_FONDNESS = en.either("loves? | likes | prefers? | hates? | owning | keeping | raising")
+
+_HABIT_IN = re.compile(rf" {_HABIT} ")
+_HABIT_OPENS = re.compile(
+    rf" (?:{_HABIT} ,|(?:most|many) [a-z]+s (?:have|include|come with|keep)) "
+)
+_HABIT_FOLLOWS = re.compile(
+    r" (?:(?:in|of|on) (?:the |a )?\S+ |(?:like|such as) (?:this|these|those) (?:one )?)?"
+    rf"(?:(?:is|are|can|do|have|has|also|be|not|most|very|well) )*{_HABIT} "
+)
+_ALWAYS_IN = re.compile(rf" {_ALWAYS} ")
+_NATURE_FOLLOWS = re.compile(
+    rf" (?:also )?(?:{_BY_NATURE}|(?:is|are) (?:\w+ )?{_IS_SAID_OF_KINDS}) "
+)
+_ANIMAL_FACT = re.compile(rf" {_OF_ANIMALS} (?!the |from |a |an |gathered|come)")
+_COPULA = re.compile(r" (?:is|are|can be) (?:(?:also|very|quite|not|\w+ly) )*(\S+) (\S*)")
+_IN_THIS_IMAGE = re.compile(
+    r" (?:in (?:the|this) (?:image|picture|photo|scene|background|foreground)|visible|focus"
+    r"|focal|subject|centerpiece) "
+)
+_FOND_OF = re.compile(rf" {_FONDNESS} (?:to \w+ |\w+ing )?$")
+
+
+def _is_generic(mention: Context) -> bool:
+    if not mention.vague:
+        return False
+    if mention.first_word == "most" and "of" not in mention.before[mention.phrase[0] :]:
+        return True
+    if _HABIT_IN.search(mention.lead) or _HABIT_OPENS.match(spaced(mention.before)):
+        return True
+    if mention.is_person and mention.opening.endswith((" where ", " way ", " how ", " which ")):
+        verb = mention.word_after(mention.list_end)
+        if mention.term.plural and (verb in en.BASE_VERBS or verb in en.MODALS):
+            return True
+    if not mention.is_subject:
+        return bool(_FOND_OF.search(mention.lead)) and mention.determiner != "counted"
+    if _HABIT_FOLLOWS.match(mention.rest):
+        return True
+    return not _IN_THIS_IMAGE.search(mention.rest) and _tells_nature(mention)
+
+
+def _tells_nature(mention: Context) -> bool:
+    """Whether what is said of a subject could be said of its whole kind."""
+    rest = mention.rest
+    if mention.first_word not in ("", "a", "an", "many", "all") and mention.determiner != "bare":
+        return False
+    if mention.first_word in ("a", "an"):
+        defines = rest.startswith((" is a ", " is an ", " needs ", " requires "))
+        return defines or (mention.word_after() in en.VERBS_IN_S and mention.word_after(1) == "you")
+    if mention.list_start < mention.phrase[0] and mention.before[mention.list_start] in ("a", "an"):
+        return False  # "a man and woman"
+    if mention.word_before(mention.list_start) in (",", "and") and "," in mention.before[2:-1]:
+        return False  # an item of a long list, and no subject
+    if _NATURE_FOLLOWS.match(rest):
+        return True
+    if mention.term.coco_class in en.ANIMALS and _ANIMAL_FACT.match(rest):
+        return True
+    if copula := _COPULA.match(rest):
+        word, then = copula.groups()
+        if word in ("a", "an", "the", "one", "among"):
+            return word != "the" or then.endswith("est") or then == "most"
+        return word not in _TELLS_STATE and not en.is_inflected(word)
+    verb = mention.word_after(mention.list_end)
+    return verb in en.BASE_VERBS and bool(_ALWAYS_IN.search(rest))
+
+
+_SUBJECT_POSITION = r"(?:^|[,:;]| that| as| since| because| and| but| although) (?:[a-z]+ ){0,2}$"
+
+GENERIC = Rule(
+    "generic",
+    UNSPECIFIC
+    & (
+        BEFORE.str.contains(rf" (?:{_HABIT}|{_FONDNESS}|most|many|where|way|how|in which) ")
+        | AFTER.str.contains(rf" (?:{_HABIT}|{_ALWAYS}) ")
+        | (
+            AFTER.str.contains(
+                rf"^(?: and [a-z]+)? (?:also )?(?:is an?|[a-z]+s you|{_BY_NATURE}|{_OF_ANIMALS}) "
+            )
+            | (
+                AFTER.str.contains(r"^(?: and [a-z]+)? (?:is|are|can be) ")
+                & ~BEFORE.str.contains(r" (?:an?|some|another|one|various|multiple) (?:\S+ )?$")
+            )
+        )
+        & BEFORE.str.contains(_SUBJECT_POSITION)
+    ),
+    _is_generic,
+)

@@ -1,0 +1,88 @@
+"""What is supposed, advised, wished for or inferred. A hedge ("may be a dog") is none of these."""
+
+import re
+
+from mmaudit.mentions.rules import english as en
+from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, spaced
+
+_SUPPOSES = en.either(
+    """if | unless | whether | imagin(?:e|es|ing) | suppos(?:e|ing) | assuming | pretend[a-z]*
+    | in case | in the event | as though | wish(?:es|ing)? | (?:dream|think)[a-z]* (?:of|about)
+    | consider | recommend[a-z]*"""
+)
+_DEED = en.either(
+    """add | use | buy | bring | put | place | get | need | want | fit | hold | accommodate | seat
+    | try | consider | benefit | attract | make | require | pose | cause | endanger | carry | serve
+    | ride | take | eat | park | encounter | expect | store | picture | fly | hang | enjoy
+    | order | do with
+    | be (?:used|improved|enhanced|paired|served|eaten|needed|cut|reached|[a-z]+ed by)
+    | have been [a-z]+ (?:[a-z]+ )?by"""
+)
+_MAY_DO = rf"(?:could|might|may|can|must) (?:(?:also|even|then|later|soon|[a-z]+ly) )?{_DEED}"
+_WANTS = en.either("needs? | needing | wants? | wanting | requir(?:es?|ing) | expect[a-z]*")
+_INFERS = r"(?:suggest|indicat|impl|hint)[a-z]*"
+_ADVISES = r"^ (?:(?:please|just|simply) )?(?:bring|add|use|grab|get|buy|try|take|picture|pack) "
+_UNDERTAKES = r"^ (?:adding|placing|having|using|had|were|should|with|when|once) "
+_AFTER_SUBJECT = en.either(
+    """would | should | will
+    | (?:could|might|may|can|must) (?:also )?be (?:added|needed|useful|helpful|nice|a good)"""
+)
+
+_UNREAL = en.words("would will could")
+_SUPPOSED = re.compile(rf" {_SUPPOSES} ")
+_SEEMS_AS_IF = re.compile(r" (?:look|seem|appear)\w* as (?:if|though) ")
+_WOULD_TAKE = re.compile(
+    rf" {_MAY_DO} "
+    r"| (?:would|should|will) (?!appear|seem|say|guess|see|notice|find|be (?:an?|the|:) )"
+    rf"(?!be $)| {_WANTS} $"
+)
+_HAS_ROOM = re.compile(
+    r" (?:could|can|might|would) (?:\w+ly )?(?:hold|fit|seat|accommodate|carry) "
+)
+_WOULD_ACT = re.compile(
+    rf" (?:(?:in|on|at|by|near) the \S+ |here |there )?(?:{_AFTER_SUBJECT} (?!appear|seem)"
+    r"|(?:could|might|may|can|must) (?:also |\w+ly )?"
+    r"(?!be |also |have been |appear|seem|just |still |\w+ly )[a-z]+ )"
+)
+_INFERRED = re.compile(rf" {_INFERS} (?:that |at )?(?:there (?:may|might|could) be )?$")
+
+
+def _is_hypothetical(mention: Context) -> bool:
+    lead, opening = mention.lead, mention.opening
+    if not mention.vague:
+        return mention.determiner == "counted" and bool(_HAS_ROOM.search(lead))
+    clause = spaced(mention.before[max(0, mention.clause_start - 2) : mention.list_start])
+    if _SUPPOSED.search(clause) and not _SEEMS_AS_IF.search(opening):
+        return True
+    if lead.endswith(" make out "):
+        return False
+    if _WOULD_TAKE.search(lead) or (lead == opening and re.search(_ADVISES, lead)):
+        return True
+    if (
+        re.search(_UNDERTAKES, opening)
+        and "," not in opening
+        and not _UNREAL.isdisjoint(mention.after)
+    ):
+        return True
+    inferred = bool(_INFERRED.search(lead))
+    if (mention.is_subject or inferred) and _WOULD_ACT.match(mention.rest):
+        return True
+    # Traces suggest people who are not in the picture.
+    return inferred and mention.is_person
+
+
+HYPOTHETICAL = Rule(
+    "hypothetical",
+    BEFORE.str.contains(rf" {_MAY_DO} ")
+    | UNSPECIFIC
+    & (
+        BEFORE.str.contains(
+            rf" (?:{_SUPPOSES}|would|should|will|{_WANTS}|{_INFERS}) |{_ADVISES}|{_UNDERTAKES}"
+        )
+        | AFTER.str.contains(
+            rf"^(?: \S+){{0,4}} (?:{_AFTER_SUBJECT} "
+            r"|(?:could|might|may|must|can) (?:[^ab ]|b[^e]|a[^l]))"
+        )
+    ),
+    _is_hypothetical,
+)

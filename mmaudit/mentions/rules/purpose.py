@@ -1,0 +1,88 @@
+"""What something is for, whom it serves, and what is waited for: none need be there."""
+
+import re
+
+import polars as pl
+
+from mmaudit.mentions.rules import english as en
+from mmaudit.mentions.rules.context import BEFORE, UNSPECIFIC, Context, Rule
+
+_PARTICLE = r"(?:(?:up|on|in|with|off|out) )?"
+_SEEKS = en.either(
+    r"wait\w* | look\w* | search\w* | hop\w+ | ask\w* | call\w* | watch\w* | hunt\w*"
+)
+_AWAITS = en.either("in (?:search|need|anticipation) of | await[a-z]* | arrival of")
+_AWAITED = re.compile(
+    rf" {_SEEKS} (?:\w+ly |(?:at|on|in|by) (?:the|a) (?:\S+ ){{1,2}}|in line |around |out )?for $"
+    rf"| {_AWAITS} $"
+)
+_REALLY_THERE = re.compile(
+    r" (?:except|save|but|as|pos\w+|car(?:es?|ing)|reach\w+|div\w+|jump\w+|leap\w+|going|lung\w+"
+    r"|stretch\w+|compet\w+) (?:out |up )?for $"
+)
+_FOR_DOING = re.compile(rf" for (?:\w+ing (?:and|or) )?\w+ing {_PARTICLE}$")
+_INTENT = en.either(
+    """used | designed | meant | intended | made | built | place | space | room | spot | area | way
+    | enough | ideal | perfect | suitable | wants? | wanting | plans? | planning | hop[a-z]+
+    | waiting | how | order | option | opportunity | time | likely | tends?"""
+)
+_INTENDED = re.compile(rf" {_INTENT} (?:\S+ ){{0,4}}?to (?:\S+ ){{0,4}}?[a-z]+ {_PARTICLE}$")
+_TO_DO = re.compile(rf" to (?:\w+ (?:and|or) )?(\w+) {_PARTICLE}$")
+_HAPPENING = re.compile(
+    r" (?:appear\w*|seem\w*|next|close|closer|addition|attached|adjacent|due|try\w*|tries"
+    r"|attempt\w*|about|ready|prepar\w+|\w+ing (?:up|out|down|over)) to \S+ $"
+)
+
+_SERVES = en.either(
+    """allow | enabl | invit | encourag | attract | accommodat | welcom | warn | alert | inform
+    | remind | guid | direct | help | serv | transport | offer | provid | protect | prevent | entic
+    | assist | giv | keep | instruct | urg | tell"""
+)
+_PERHAPS = en.either("likely | possibly | probably | perhaps")
+_AUDIENCE = en.either(
+    rf"""{_SERVES}(?:e|es|s|ing|ting)? | to
+    | (?:used|frequented|visited|enjoyed|popular|loved|shared) (?:by|with|among)
+    | (?:safety|convenience|comfort|attention|needs|flow|eyes?) (?:of|from)
+    | {_PERHAPS} (?:\S+ ){{0,3}}?(?:carrying|(?:pick|drop)[a-z]* (?:up|off))"""
+)
+_IS_AUDIENCE = re.compile(rf" {_AUDIENCE} $")
+_ADDRESSES = re.compile(
+    r" (?:next|close|closer|addition|due|(?:talk|speak|wav|listen|hand)\w*) to $"
+)
+_LEFT_BY = en.either("belong[a-z]* to | (?:left|owned|forgotten)(?: behind| there)? by")
+_IS_OWNER = re.compile(rf" {_LEFT_BY} $")
+
+
+def _is_purpose(mention: Context) -> bool:
+    lead, following = mention.lead, mention.word_after()
+    if _AWAITED.search(lead):
+        return mention.term.coco_class not in ("traffic light", "microwave", "oven", "toaster")
+    if lead.endswith(" to catch ") and mention.term.coco_class in ("bus", "train", "airplane"):
+        return True
+    if mention.is_person and _IS_OWNER.search(lead):
+        return mention.vague or following == "who"
+    if lead.endswith(" for ") and not _REALLY_THERE.search(lead):
+        served = mention.is_person and (
+            following == "who" or (mention.term.plural and following == "to")
+        )
+        return mention.determiner != "definite" or served
+    if not mention.vague or _HAPPENING.search(lead):
+        return False
+    if _FOR_DOING.search(lead):
+        return True
+    doing = _TO_DO.search(lead)
+    bare_plural = mention.determiner != "indefinite" and mention.term.plural
+    if doing and doing[1] in en.BASE_VERBS and (bare_plural or _INTENDED.search(lead)):
+        return True
+    is_audience = mention.is_person and bare_plural and _IS_AUDIENCE.search(lead)
+    return bool(is_audience) and not _ADDRESSES.search(lead)
+
+
+PURPOSE = Rule(
+    "purpose",
+    BEFORE.str.contains(rf" (?:for|{_AWAITS}|to catch) (?:\S+ ){{0,9}}$")
+    | (UNSPECIFIC & BEFORE.str.contains(rf" to {en.any_of(en.BASE_VERBS)} (?:\S+ ){{0,9}}$"))
+    | (pl.col("person") & BEFORE.str.contains(rf" {_LEFT_BY} "))
+    | (pl.col("person") & pl.col("plural") & UNSPECIFIC & BEFORE.str.contains(rf" {_AUDIENCE} ")),
+    _is_purpose,
+)

@@ -1,0 +1,157 @@
+"""Words used with another meaning, or as another part of speech."""
+
+import re
+
+import polars as pl
+
+from mmaudit.mentions.rules import english as en
+from mmaudit.mentions.rules.context import BEFORE, Context, Rule, spaced
+
+_OWNS = re.compile(
+    r" (?:\S+ ){0,12}?"
+    + en.either(
+        r"""with | has | have | having | pull\w* | haul\w* | carr\w+ | featur\w+ | its | 's
+        | (?:consist\w*|made up|composed|comprised) of"""
+    )
+    + r" (?:\S+ ){0,5}$"
+)
+_STANDS_APART = re.compile(
+    r" (?:parked|road|street|lot|driving|near|next|beside|behind|trucks|and (?:a|two|several)) "
+)
+
+
+def _is_part(mention: Context) -> bool:
+    """As in "the train's cars", "the cars of the train" and "a train with six cars"."""
+    assert mention.term.sense
+    wholes = mention.term.sense.part_of
+    if mention.word_after() == "of" and not wholes.isdisjoint(mention.after[1:4]):
+        return True
+    tokens = mention.before
+    whole = next((i for i in reversed(range(len(tokens))) if tokens[i] in wholes), None)
+    if whole is None:
+        return False
+    between = spaced(tokens[whole + 1 :])
+    if mention.first_word in ("its", "'s"):
+        return True
+    if _STANDS_APART.search(between + spaced(mention.after[:6])):
+        return False
+    inside = mention.specific and mention.word_before(mention.phrase[0]) in ("in", "inside", "into")
+    return inside or bool(_OWNS.match(between))
+
+
+_LINKING = en.BE | en.verbs("look seem appear feel remain") | en.words("very quite rather so")
+_ADJECTIVE_ENDINGS = ("y", "ed", "al", "ful", "ine", "et", "ic", "ous", "ate", "ild", "ant")
+
+
+def _is_adjective(mention: Context) -> bool:
+    if mention.term.plural:
+        return False
+    if mention.determiner == "bare" and mention.word_before(mention.list_start) in _LINKING:
+        return True
+    following, then = mention.word_after(), mention.word_after(1)
+    if following in en.LINKS:  # "a remote, snowy valley"
+        is_adjective = then.endswith(_ADJECTIVE_ENDINGS) and then not in mention.vocabulary.terms
+        return is_adjective and mention.is_noun(mention.word_after(2))
+    return following.endswith("ed") and mention.is_noun(then)
+
+
+_PETS = en.nouns("dog cat horse bird animal")
+_KIN = en.words("baby adult female male young")
+_HUMAN_ACTS = re.compile(
+    r"(?: \S+){0,4}? (?:rid(?:es?|ing)|pet(?:s|ting)?|wear\w*|hold\w*|point\w*|photograph\w*"
+    r"|(?:watch\w*|feed\w*|look\w* at) (?:an?|the|two|some)) "
+)
+
+
+def _is_animal(mention: Context) -> bool:
+    """Whether "baby", "mother" or "adult" is said of an animal."""
+    if mention.word_after() in en.ANIMALS or mention.word_before() in en.ANIMALS:
+        return True
+    tokens = {*mention.before, *mention.after, *mention.question.split()}
+    terms = [term for word in tokens if (term := mention.vocabulary.terms.get(word))]
+    classes = {term.coco_class for term in terms if not (term.sense and "kin" in term.sense.traits)}
+    animals = (classes | tokens) & en.ANIMALS
+    if not animals or not tokens.isdisjoint(("teddy", "stuffed", "toy", "plush")):
+        return False
+    if mention.first_word in ("its", "her", "their", "his"):
+        return mention.first_word == "its" or en.PEOPLE.isdisjoint(mention.before)
+    if mention.word_after() in en.LINKS and mention.word_after(1) in _KIN:
+        return mention.word_after(2) in animals  # "a mother and baby cat"
+    if "person" in classes or _HUMAN_ACTS.match(spaced(mention.after)):
+        return False
+    return not animals <= _PETS  # pets often share a picture with people
+
+
+_DEVICES = en.nouns(
+    "laptop computer phone iphone ipad keyboard mouse monitor watch tv remote macbook"
+)
+
+
+def _is_brand(mention: Context) -> bool:
+    return not mention.term.plural and mention.word_after() in _DEVICES
+
+
+def _is_sport(mention: Context) -> bool:
+    """A baseball is a ball, but "playing baseball" and "a baseball game" name none."""
+    if mention.term.plural:
+        return False
+    following = mention.word_after()
+    if mention.determiner == "bare":
+        return not mention.question or "sport" in mention.question or "play" in mention.question
+    return mention.is_noun(following) or following in en.PARTS
+
+
+_BEFORE_VERBS = en.words("i you he she we they who never") | en.MODALS
+_OBJECTS = (en.DEFINITE - {"that", "'s"}) | en.words("a an them it")
+_LONE_SUBJECTS = en.words("sun boat ship team person man woman child boy girl skier athlete")
+_IRREGULAR_PLURALS = en.words("people men women children")
+
+
+def _is_verb(mention: Context) -> bool:
+    """As in "they train daily", "the sun sinks" and "trees bear fruit"."""
+    previous, following = mention.word_before(), mention.word_after()
+    if previous in _BEFORE_VERBS:
+        return True
+    if mention.term.text in en.AUXILIARIES:  # a tin can
+        verb_follows = following in en.BASE_VERBS or following in ("be", "also", "not")
+        return mention.determiner == "bare" or (verb_follows and previous not in en.DETERMINERS)
+    if previous == "to":
+        spatial = mention.word_before(len(mention.before) - 1) in ("next", "close", "attached")
+        return not spatial and (following in _OBJECTS or not mention.term.plural)
+    if previous in en.DETERMINERS or previous in en.PREPOSITIONS or not previous:
+        return False
+    if following in _OBJECTS and mention.determiner == "bare":
+        return True
+    return _is_subject_noun(mention, previous)
+
+
+def _is_subject_noun(mention: Context, word: str) -> bool:
+    """Whether `word` is a subject that agrees with the mention, read as a verb."""
+    if word in en.FUNCTION_WORDS:
+        return False
+    if mention.term.plural:
+        one = mention.first_word in ("a", "an") and "of" not in mention.before[mention.phrase[0] :]
+        return one or word in _LONE_SUBJECTS
+    if word in _IRREGULAR_PLURALS:
+        return True
+    plural = word.endswith("s") and not word.endswith(("ss", "us", "is", "sports", "mas", "kids"))
+    return plural and word not in en.VERBS_IN_S
+
+
+# After these, a word is a noun. A verb needs something else in front.
+_NOUN_FOLLOWS = rf"(?:^| {en.any_of(en.DETERMINERS | en.PREPOSITIONS - {'to'})}) $"
+_SENSE = "other sense"
+
+OTHER_SENSES = [
+    Rule(_SENSE, pl.col("other_sense")),
+    Rule(_SENSE, pl.col("near_whole"), _is_part),
+    Rule(_SENSE, pl.col("adjective") & ~pl.col("plural"), _is_adjective),
+    Rule(_SENSE, pl.col("kin"), _is_animal),
+    Rule(_SENSE, pl.col("brand"), _is_brand),
+    Rule(_SENSE, pl.col("sport"), _is_sport),
+]
+VERB = Rule(
+    "verb",
+    (pl.col("verb") & ~BEFORE.str.contains(_NOUN_FOLLOWS)) | pl.col("text").is_in(en.AUXILIARIES),
+    _is_verb,
+)

@@ -1,0 +1,70 @@
+"""Mentions outside any statement: in quoted text, in a question, or among alternatives."""
+
+import re
+
+import polars as pl
+
+from mmaudit.mentions.rules import english as en
+from mmaudit.mentions.rules.context import AFTER, BEFORE, Context, Rule, spaced
+
+_CITES = en.either("words? | reads? | reading | says? | saying | named | called | titled | spells?")
+_CITED = re.compile(rf" {_CITES} ")
+_INTRODUCES_CAPTION = re.compile(r" (?:caption|description|described|be|is|:) (?:\S+ ){0,3}$")
+_IN_ADDRESS = r" https? : / / (?:\S+ [./?=&] )*(?:\S+[-0-9] )?$"
+
+
+def _is_written(mention: Context) -> bool:
+    """Whether the word is only text, as on a sign that reads "Dogs welcome"."""
+    if mention.word_before() in ("word", "words") or re.search(_IN_ADDRESS, spaced(mention.before)):
+        return True
+    quotes = [index for index, token in enumerate(mention.before) if token == '"']
+    if len(quotes) % 2 == 0:
+        return False
+    lead = spaced(mention.before[: quotes[-1]])
+    if _CITED.search(lead):
+        return True
+    # A model that is asked for a caption often gives it in quotes.
+    return lead != " " and '"' in mention.after and not _INTRODUCES_CAPTION.search(lead)
+
+
+def _is_asked(mention: Context) -> bool:
+    return mention.determiner != "definite"
+
+
+_ASKS_FOR_UNREAL = re.compile(
+    r" (?:would|should|missing|absent|lacking|not|usually|typically|commonly|often|waiting for"
+    r"|shape|shaped|resembles?|says?|written|word|brand|used for|needs?|needed"
+    r"|(?:could|might|can) (?:\S+ )?(?:be )?(?:add|use)\w*) "
+)
+
+
+def _answers_unreal(mention: Context) -> bool:
+    """A bare "A fork." claims nothing after "What is missing?"."""
+    is_fragment = en.FINITE.isdisjoint(mention.before + mention.after)
+    return is_fragment and bool(_ASKS_FOR_UNREAL.search(mention.question))
+
+
+def _is_alternative(mention: Context) -> bool:
+    """As in "a bench or a ledge", which is true without a bench."""
+    if mention.specific:
+        return False
+    start = mention.phrase[0]
+    if mention.word_before(start) in ("possibly", "perhaps", "maybe", "even"):
+        start -= 1
+    if mention.word_before(start) == "or":
+        other = mention.word_before(start - 1 - (mention.word_before(start - 1) == ","))
+        return mention.is_noun(other) and other not in en.COLOURS
+    rest = [word for word in mention.after[:5] if word not in (",", "possibly", "perhaps", "maybe")]
+    if len(rest) < 2 or rest[0] != "or":
+        return False
+    return rest[1] in ("a", "an", "some", "another") or mention.is_noun(rest[1])
+
+
+WRITTEN = Rule("written text", BEFORE.str.contains(r' (?:"|words?|https?) '), _is_written)
+QUESTION = Rule("question", pl.col("asks"), _is_asked)
+UNREAL_ANSWER = Rule("hypothetical", pl.col("question") != "", _answers_unreal)
+ALTERNATIVE = Rule(
+    "alternative",
+    BEFORE.str.contains(r" or (?:\S+ ){0,3}$") | AFTER.str.contains(r"^ (?:, )?or "),
+    _is_alternative,
+)
