@@ -12,6 +12,7 @@ COMMANDS: dict[str, str] = {
     "score pope": "mmaudit.benchmarks.pope.score",
     "score choices": "mmaudit.benchmarks.choices",
     "score mmvp": "mmaudit.benchmarks.mmvp",
+    "clean-instructions": "mmaudit.instructions.cleaning.command",
 }
 
 # Commands of two words are grouped under their first.

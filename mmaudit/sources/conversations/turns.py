@@ -1,13 +1,14 @@
 """One view of every layout: a row's images, and its turns with their roles and texts."""
 
 import re
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from mmaudit.sources.conversations.fields import Fields, Keys, find_keys, first_filled
 from mmaudit.sources.conversations.images import TEXT_PARTS, VIDEO_PARTS, find_images, is_part
 from mmaudit.sources.records import Row
+from mmaudit.sources.records.edits import Path
 
 QUESTION, ANSWER, OTHER = "question", "answer", "other"
 PART_SEPARATOR = "\n"
@@ -20,28 +21,17 @@ _CONTENT_KEYS = ("value", "content", "text")
 _PAIR_KEYS = (("user", "assistant"), ("question", "answer"), ("human", "assistant"))
 _COCO_ID = re.compile(r"0\d{11}")
 
-Path = tuple[str | int, ...]
-"""The keys and indices that lead from a row to one of its values."""
-
 
 class Conversation(msgspec.Struct, gc=False):
     row: Row
-    layout: Literal["messages", "pairs", "flat"]
-    """A list of turns, a list of question-and-answer objects, or fields of the row itself."""
     images: list[str]
     """A name or id for each image. It is empty for an embedded image with no name."""
     roles: list[str] = []
     texts: list[str] = []
     """For each turn. The text parts of one turn are joined by `PART_SEPARATOR`."""
     paths: list[Path] = []
-    """Where each turn's content is."""
+    """Where each turn's content is. Its first two steps lead to the item that holds the turn."""
     has_video: bool = False
-
-    def content(self, turn: int) -> Any:
-        value: Any = self.row
-        for step in self.paths[turn]:
-            value = value.get(step) if isinstance(value, dict) else value[step]
-        return value
 
     def add(self, role: str, content: Any, path: Path) -> None:
         if type(content) is not str:
@@ -56,7 +46,7 @@ class Conversation(msgspec.Struct, gc=False):
 def read_conversation(row: Row, fields: Fields) -> Conversation:
     """A row in no known layout has no turns."""
     keys = find_keys(tuple(row), fields)
-    conversation = Conversation(row, "flat", _image_names(row, keys))
+    conversation = Conversation(row, _image_names(row, keys))
     if keys.video:
         conversation.has_video = first_filled(row, keys.video) is not None
     for key in keys.turns:
@@ -85,7 +75,6 @@ def text_parts(parts: list[Any]) -> list[tuple[Path, str]]:
 
 
 def _add_messages(conversation: Conversation, key: str) -> None:
-    conversation.layout = "messages"
     for index, message in enumerate(conversation.row[key]):
         if type(message) is not dict:
             conversation.add(OTHER, None, (key, index))
@@ -96,7 +85,6 @@ def _add_messages(conversation: Conversation, key: str) -> None:
             role = _ROLES.get(str(speaker).lower(), OTHER)
             conversation.add(role, message.get(name), (key, index, name))
         elif pair := next((p for p in _PAIR_KEYS if p[0] in message and p[1] in message), None):
-            conversation.layout = "pairs"
             conversation.add(QUESTION, message[pair[0]], (key, index, pair[0]))
             conversation.add(ANSWER, message[pair[1]], (key, index, pair[1]))
         else:

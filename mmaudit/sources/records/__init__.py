@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, cast
 
+from mmaudit.command import Location
 from mmaudit.errors import MmauditError
 from mmaudit.sources.files import is_remote, local_path, open_input
 from mmaudit.sources.records import arrow_rows
@@ -16,7 +17,16 @@ from mmaudit.sources.records.arrow_rows import ArrowBatch
 from mmaudit.sources.records.batch import Batch, Row
 from mmaudit.sources.records.json_rows import JsonBatch, json_batches
 
-__all__ = ["ArrowBatch", "Batch", "JsonBatch", "Row", "read_batches", "read_rows", "source_name"]
+__all__ = [
+    "ArrowBatch",
+    "Batch",
+    "JsonBatch",
+    "Row",
+    "read_batches",
+    "read_rows",
+    "source_files",
+    "source_name",
+]
 
 
 def read_rows(source: Any, *, within: Sequence[str] = ()) -> Iterator[Row]:
@@ -52,6 +62,16 @@ def source_name(source: Any) -> str:
     if isinstance(source, str | os.PathLike):
         return str(os.fspath(source))
     return f"the {type(source).__name__}"
+
+
+def source_files(source: Any) -> Sequence[Location]:
+    """The files that hold the rows, for a manifest. A source in memory has none."""
+    if not isinstance(source, str | os.PathLike):
+        return []
+    if is_remote(source) or not local_path(source).is_dir():
+        return [source]
+    folder = local_path(source)
+    return sorted([*folder.glob("[!.]*.parquet"), *folder.rglob("data-*.arrow")])
 
 
 def _file_batches(file: IO[bytes], name: str, within: Sequence[str]) -> Iterator[Batch]:

@@ -1,0 +1,158 @@
+"""`clean-instructions` beside a plain Python loop, its memory, and COCO beside pycocotools.
+
+    python -m benchmarks.cleaning speed|memory|annotations FOLDER
+
+Inputs are made in FOLDER and kept. Answers are shuffled sentences that five models wrote about
+the row's own image, from ../shared/data, so about half of the rows are flagged.
+"""
+
+import json
+import random
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks.timing import time_mmaudit, time_python
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+OBJECTS = SHARED / "coco-objects" / "objects.json"
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+
+def distinct_rows(count):
+    from mmaudit.sources.records import read_rows
+
+    sentences = defaultdict(list)
+    for path in sorted((SHARED / "captions").iterdir()):
+        for row in read_rows(path):
+            whole = [s for s in SENTENCE_END.split(row["text"]) if s.endswith(".")]
+            sentences[row["image_id"]] += whole
+    chance, images = random.Random(0), list(sentences)
+    for number in range(count):
+        image = chance.choice(images)
+        answer, words = [], 0
+        for sentence in chance.sample(sentences[image], min(12, len(sentences[image]))):
+            if words < 92:
+                # A made-up word makes each sentence new, so that no cache can help.
+                answer.append(f"{sentence[:-1]} x{chance.randrange(10**6)}.")
+                words += sentence.count(" ") + 2
+        yield {
+            "id": str(number),
+            "image": f"coco/train2017/{image:012}.jpg",
+            "conversations": [
+                {"from": "human", "value": "<image>\nDescribe the image in detail."},
+                {"from": "gpt", "value": " ".join(answer)},
+            ],
+        }
+
+
+def make_rows(path, count):
+    path, rows = Path(path), map(json.dumps, distinct_rows(int(count)))
+    if path.suffix == ".parquet":
+        import polars as pl
+
+        pl.scan_ndjson(path.with_suffix(".jsonl")).sink_parquet(path)
+        return
+    with path.open("w") as file:
+        if path.suffix == ".jsonl":
+            file.writelines(f"{row}\n" for row in rows)
+        else:
+            file.writelines(f"{',' if n else '['}{row}\n" for n, row in enumerate(rows))
+            file.write("]")
+
+
+def make_coco(path):
+    """As many images, objects and bytes as instances_train2017.json."""
+    sample = json.loads((SHARED / "tiny-coco/annotations/instances_train2017.json").read_text())
+    chance = random.Random(0)
+    sample["images"] = [
+        {**chance.choice(sample["images"]), "id": n, "file_name": f"{n:012}.jpg"}
+        for n in range(118_287)
+    ]
+    polygons = sorted(sample["annotations"], key=lambda a: len(json.dumps(a)))
+    polygons = polygons[: len(polygons) * 99 // 100]
+    sample["annotations"] = [
+        {**chance.choice(polygons), "id": n, "image_id": chance.randrange(118_287)}
+        for n in range(860_001)
+    ]
+    Path(path).write_text(json.dumps(sample))
+
+
+def plain_loop(data, output):
+    """The field's method at its quickest: single words in a dict, and no context."""
+    words = {}
+    for line in (SHARED / "coco-objects/synonyms.txt").read_text().splitlines():
+        names = [name.strip() for name in line.split(",")]
+        words |= {name + ending: names[0] for name in names for ending in ("", "s")}
+    objects = json.loads(OBJECTS.read_text())
+    rows = json.loads(Path(data).read_text())
+    word = re.compile(r"[a-z]+")
+    for row in rows:
+        present = set(objects[str(int(row["image"][-16:-4]))])
+        for turn in row["conversations"]:
+            if turn["from"] == "gpt":
+                turn["value"] = " ".join(
+                    sentence
+                    for sentence in SENTENCE_END.split(turn["value"])
+                    if not any(
+                        w in words and words[w] not in present
+                        for w in word.findall(sentence.lower())
+                    )
+                )
+    Path(output).write_text(json.dumps(rows))
+
+
+def in_child(function, *arguments):
+    return time_python("-m", "benchmarks.cleaning", function.__name__, *arguments)
+
+
+def made(path, function, *arguments):
+    if not path.exists():
+        in_child(function, path, *arguments)
+    return path
+
+
+def clean(data):
+    return time_mmaudit(
+        "clean-instructions", data, "--annotations", OBJECTS, "-o", data.with_name("run")
+    )
+
+
+def compare(peer_name, peer, ours):
+    pairs = [(peer(), ours()) for _ in range(3)]
+    theirs, mine = (min(side, key=lambda t: t.seconds) for side in zip(*pairs, strict=True))
+    print(f"{peer_name}: {theirs}\nmmaudit: {mine}\nratio: {theirs.seconds / mine.seconds:.2f}")
+    print(mine.stdout)
+
+
+def speed(folder):
+    data = made(Path(folder, "200000.json"), make_rows, 200_000)
+    looped = data.with_name("looped.json")
+    compare("plain loop", lambda: in_child(plain_loop, data, looped), lambda: clean(data))
+
+
+def memory(folder):
+    names = [f"{n}.{ending}" for ending in ("jsonl", "parquet") for n in (200_000, 1_400_000)]
+    for name in ["1400000.json", *names]:
+        data = made(Path(folder, name), make_rows, name.partition(".")[0])
+        print(f"{name}, {data.stat().st_size / 1e6:.0f} MB: {clean(data)}")
+
+
+def annotations(folder):
+    path = made(Path(folder, "instances.json"), make_coco)
+    print(f"{path.stat().st_size / 1e6:.0f} MB")
+    theirs = "import sys; from pycocotools.coco import COCO; COCO(sys.argv[1])"
+    ours = (
+        "import sys, polars; from mmaudit.sources.annotations import read_annotations; "
+        "read_annotations(sys.argv[1]).match(polars.Series([1]))"
+    )
+    compare(
+        "pycocotools",
+        lambda: time_python("-c", theirs, path),
+        lambda: time_python("-c", ours, path),
+    )
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,1 @@
+"""Audits of text about images: cleaning instruction data, and CHAIR."""

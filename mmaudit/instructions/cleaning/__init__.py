@@ -1,0 +1,1 @@
+"""`clean-instructions`. Each batch is screened, flagged, and then edited by its flags."""

@@ -1,0 +1,147 @@
+"""The `clean-instructions` command."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import chain
+from typing import Annotated, Any
+
+from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
+from mmaudit.errors import MmauditError
+from mmaudit.instructions.cleaning.batches import TABLES, Cleaner, Mode
+from mmaudit.instructions.cleaning.report import Findings
+from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
+from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
+from mmaudit.instructions.cleaning.tables import SpooledTable
+from mmaudit.mentions import KnownObjects
+from mmaudit.progress import note, progress
+from mmaudit.runs import Counts, Run, new_run
+from mmaudit.sources.annotations import Annotations, read_annotations
+from mmaudit.sources.conversations import Fields, read_conversation
+from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
+from mmaudit.sources.records.rewriter import Rewriter
+
+# Where a file that is one JSON object keeps its rows.
+_WRAPPERS = ("annotations", "data", "rows")
+
+
+@command
+def clean_instructions(
+    data: Annotated[Any, Input("Instruction rows: JSON, JSON Lines, Parquet or a saved dataset.")],
+    *,
+    annotations: Annotated[
+        Locations | Annotations, Input("Object annotations. Repeat for several files.", many=True)
+    ],
+    output: Annotated[Location | None, Output()] = None,
+    images: Annotated[Location | None, Input("Root of the images, for the report.")] = None,
+    mode: Annotated[Mode, Option("What a flag does to its row.")] = "remove-sentences",
+    remove_short: Annotated[
+        bool, Option("Act on flags in short answers and region descriptions too.")
+    ] = False,
+    fail_above: Annotated[
+        float | None, Option("Exit with 1 if more of the checked rows are flagged.", min=0, max=1)
+    ] = None,
+    vocabulary: Annotated[
+        Locations | None, Input("A TOML file of further words for the categories.", many=True)
+    ] = None,
+    image_field: Annotated[str | None, Option("The field with the image's name or id.")] = None,
+    turns_field: Annotated[str | None, Option("The field with the list of turns.")] = None,
+    question_field: Annotated[str | None, Option("The field with a flat row's question.")] = None,
+    answer_field: Annotated[str | None, Option("The field with a flat row's answer.")] = None,
+) -> CleanedInstructions:
+    """Remove the sentences that claim objects which are not in the image.
+
+    The cleaned dataset has the input's format and layout. Rows that cannot be checked pass
+    through unchanged, and are listed with the reason.
+    """
+    fields = Fields(image_field, turns_field, question_field, answer_field)
+    if images is not None and not is_remote(images) and not local_path(images).is_dir():
+        raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
+    with new_run(output) as run:
+        first_row, batches = _open_rows(data)
+        note("Reading annotations")
+        labels = read_annotations(annotations)
+        cleaner = Cleaner(KnownObjects(labels, as_list(vocabulary)), fields, mode, remove_short)
+        if run:
+            _add_inputs(run, data, labels, as_list(vocabulary))
+
+        totals, findings = Totals(), Findings(labels, fields)
+        with ExitStack() as stack:
+            advance = stack.enter_context(progress("Checking rows"))
+            tables = {name: stack.enter_context(closing(SpooledTable())) for name in TABLES}
+            rewriter = None
+            if run:
+                rewriter = stack.enter_context(Rewriter(data, lambda e: run.file(f"cleaned{e}")))
+            for cleaned in map(cleaner.clean, batches):
+                totals.add(cleaned)
+                for name, table in tables.items():
+                    table.append(cleaned.tables[name])
+                if rewriter:
+                    rewriter.write(cleaned.batch, cleaned.rows, cleaned.changes)
+                    findings.add(cleaned)
+                advance(len(cleaned.rows))
+        if not totals.checked_rows:
+            raise _nothing_checked(source_name(data), totals, first_row, fields, labels)
+
+        categories = {*labels.label_sets["category"], *labels.negatives["category"].unique()}
+        result = CleanedInstructions(
+            run=run.path if run else None,
+            cleaned=run.path / rewriter.path.name if run and rewriter else None,
+            mode=mode,
+            fail_above=fail_above,
+            totals=totals,
+            categories=len(categories),
+            _tables=tables,
+        )
+        if run:
+            for name, table in tables.items():
+                table.save(run.file(f"{name}.parquet"))
+            kept = totals.checked_rows - totals.dropped_rows
+            run.finish(
+                result,
+                counts=Counts(kept, totals.dropped_rows, totals.skipped.total()),
+                report=findings.render(result, source_name(data), images),
+            )
+    return result
+
+
+def _open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:
+    """The first row and all batches. Bad data is refused before the annotations are read."""
+    batches = read_batches(data, within=_WRAPPERS)
+    if (first := next(batches, None)) is None:
+        raise MmauditError(f"{source_name(data)} has no rows. Check that it is the right file.")
+    return first.rows()[0], chain([first], batches)
+
+
+def _add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Location]) -> None:
+    for name, digest in labels.inputs:
+        run.add_input("annotations", name, digest)
+    for location in vocabulary:
+        run.add_input("vocabulary", location)
+    for location in source_files(data):
+        run.add_input("data", location)
+
+
+def _nothing_checked(
+    name: str, totals: Totals, row: Row, fields: Fields, labels: Annotations
+) -> MmauditError:
+    reasons = totals.skipped.most_common()
+    row_images = read_conversation(row, fields).images
+    present = f"The first row has the fields {', '.join(list(row)[:20])}."
+    if reasons[0][0] == NO_ANSWER:
+        remedy = f"{present} Name the right one with --turns-field or --answer-field."
+    elif reasons[0][0] == TEXT_ONLY:
+        remedy = f"{present} Name the image's with --image-field."
+    elif reasons[0][0] == NOTHING_ABSENT:
+        remedy = (
+            "Captions alone, or Open Images' boxes alone, do not say what is absent. "
+            "Add the instances, or the verified image-level labels, as another --annotations."
+        )
+    else:
+        annotated = labels.images["file_name"][0] or labels.images["id"][0]
+        remedy = (
+            f"The first row's image is {row_images[0][:200] if row_images else None!r}, and the "
+            f"annotations' is {annotated!r}. Give English rows and their images' annotations."
+        )
+    counts = "; ".join(f"{reason}: {n:,}" for reason, n in reasons)
+    return MmauditError(f"No row of {name} can be checked ({counts}). {remedy}")

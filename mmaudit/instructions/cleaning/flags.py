@@ -1,0 +1,58 @@
+"""Deciding what is flagged. Nothing here changes a row."""
+
+import polars as pl
+
+from mmaudit.instructions.cleaning.screening import Screened
+from mmaudit.mentions import KnownObjects
+
+SHORT_ANSWER = "short answer"
+REGION = "region description"
+
+_NUMBER = r"\s*\d*\.?\d+\s*"
+_BOX = rf"\[{_NUMBER}(?:,{_NUMBER}){{3}}\]|<box>|<\|box_start\|>|<region\d*>|<patch_index_"
+_SHORT = r"^\s*(?:(?:\S+\s+){0,2}\S+|(?:[^\s.!?]+\s+){0,5}[^\s.!?]+)\s*$"
+_REGION_LENGTH = r"^\s*(?:\S+\s+){0,19}\S+\s*$"
+
+
+def find_absent_mentions(screened: Screened, known: KnownObjects) -> pl.DataFrame:
+    """Mentions of what is absent from all of a row's images. Those with `claim` are the flags.
+
+    `answer` is a row number of `screened.answers`; the rest is as `find_mentions` gives it.
+    """
+    pairs = screened.answers.with_row_index("answer").join(
+        screened.images.with_columns(images=pl.len().over("index")),
+        on="index",
+        maintain_order="left_right",
+    )
+    found = known.find_mentions(
+        pairs["text"], pairs["image"], questions=pairs["question"], absent_only=True
+    )
+    about = pairs.select("answer", "index", "turn", "name", "image", "images")
+    found = found.drop("row", "present").hstack(about[found["row"]])
+    if (found["images"] > 1).any():
+        mention = ("answer", "start", "category")
+        found = (
+            found.with_columns(
+                pl.col("name").str.join(", ").over(mention),
+                pl.col("claim").all().over(mention),
+                pl.col("reason").sort_by("claim").first().over(mention),
+            )
+            .filter(pl.len().over(mention) == pl.col("images"))
+            .unique(mention, keep="first", maintain_order=True)
+        )
+    return found.drop("images")
+
+
+def reasons_to_spare(flags: pl.DataFrame, answers: pl.DataFrame) -> pl.Series:
+    """For each flag, why its answer was probably written by a person who saw the image, or null."""
+    text, question = pl.col("text"), pl.col("question")
+    return (
+        answers[flags["answer"]]
+        .select(
+            spared=pl.when(question.str.contains(_BOX) & text.str.contains(_REGION_LENGTH))
+            .then(pl.lit(REGION))
+            .when(question.is_not_null() & text.str.contains(_SHORT))
+            .then(pl.lit(SHORT_ANSWER))
+        )
+        .to_series()
+    )

@@ -1,0 +1,94 @@
+"""Changing values within a row, and nothing else: not a space, an escape or a number's form."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+Path = tuple[str | int, ...]
+"""The keys and indices that lead from a row to one of its values."""
+
+DELETE = object()
+Edit = tuple[Path, Any]
+"""A path, and its new value. `DELETE` takes an item out of a list."""
+
+_PUNCTUATION = re.compile(r"[\s,:]*")
+_scan = json.JSONDecoder().raw_decode
+_encode = msgspec.json.Encoder().encode
+
+
+def value_at(value: Any, path: Path) -> Any:
+    for step in path:
+        value = value[step]
+    return value
+
+
+def edit_value(value: Any, edits: Sequence[Edit]) -> Any:
+    """`value` with the edits made. It is not changed itself."""
+    if not edits[0][0]:
+        return edits[0][1]
+    copy = value.copy()
+    for step, inner in _by_first_step(edits).items():
+        copy[step] = edit_value(value[step], inner)
+    return [item for item in copy if item is not DELETE] if isinstance(copy, list) else copy
+
+
+def edit_json(written: bytes, row: Any, edits: Sequence[Edit]) -> bytes:
+    """`written`, the JSON of `row`, with the edits made."""
+    edited = written
+    for path, new in edits:
+        # A text that stands only once can be replaced without parsing anything.
+        old = _encode(value_at(row, path)) if type(new) is str else b""
+        before, found, after = edited.partition(old) if old else (b"", b"", b"")
+        if not found or old in after:
+            return _edit_text(written.decode(), edits).encode()
+        edited = b"".join((before, _encode(new), after))
+    return edited
+
+
+def _edit_text(text: str, edits: Sequence[Edit]) -> str:
+    if not edits[0][0]:
+        return json.dumps(edits[0][1], ensure_ascii=text.isascii())
+    inner = _by_first_step(edits)
+    members = _members(text)
+    pieces = [text[: members[0][1]]]
+    gap = ""
+    for number, (step, start, end) in enumerate(members):
+        if step not in inner:
+            pieces += (gap, text[start:end])
+        elif inner[step][0] == ((), DELETE):
+            continue
+        else:
+            pieces += (gap, _edit_text(text[start:end], inner[step]))
+        gap = text[end : members[number + 1][1]] if number + 1 < len(members) else ""
+    return "".join((*pieces, text[members[-1][2] :]))
+
+
+def _members(text: str) -> list[tuple[str | int, int, int]]:
+    """The key or index of each value in a JSON object or list, and where the value is."""
+    members: list[tuple[str | int, int, int]] = []
+    at = _after_punctuation(text, 1)
+    while at < len(text) - 1:
+        step: str | int = len(members)
+        if text[0] == "{":
+            step, at = _scan(text, at)
+            at = _after_punctuation(text, at)
+        end = _scan(text, at)[1]
+        members.append((step, at, end))
+        at = _after_punctuation(text, end)
+    return members
+
+
+def _after_punctuation(text: str, at: int) -> int:
+    found = _PUNCTUATION.match(text, at)
+    return found.end() if found else at
+
+
+def _by_first_step(edits: Sequence[Edit]) -> dict[str | int, list[Edit]]:
+    grouped = defaultdict(list)
+    for path, new in edits:
+        grouped[path[0]].append((path[1:], new))
+    return grouped

@@ -1,0 +1,334 @@
+import gzip
+import json
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import mmaudit
+from mmaudit.instructions.cleaning.language import in_other_language
+from mmaudit.runs import read_manifest
+from mmaudit.sources.records import json_rows, read_rows
+
+# Image 1 has a dog; image 2 has a fork.
+ANNOTATIONS = {"000000000001": ["dog"], "000000000002": ["fork"]}
+ONE, TWO = "coco/train2017/000000000001.jpg", "COCO_val2014_000000000002.jpg"
+DOG, FORK = "A dog lies on the rug.", "A fork is on the floor."
+FORMAT = "Answer the question using a single word or phrase."
+
+
+def llava(*texts, image=ONE, **fields):
+    turns = [{"from": ("human", "gpt")[n % 2], "value": text} for n, text in enumerate(texts)]
+    return {**fields, "image": image, "conversations": turns}
+
+
+def chat(*contents, **fields):
+    roles = ("user", "assistant")
+    return {
+        "messages": [{"role": roles[n % 2], "content": c} for n, c in enumerate(contents)],
+        **fields,
+    }
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+@pytest.fixture
+def clean(tmp_path):
+    def clean(data, annotations=ANNOTATIONS, **options):
+        result = mmaudit.clean_instructions(
+            data, annotations=annotations, output=tmp_path / "run", **options
+        )
+        return result, list(read_rows(result.cleaned))
+
+    return clean
+
+
+def test_sentences_go_and_the_spacing_stays(clean):
+    cases = {
+        f"{DOG}  {FORK}  {DOG}\n": f"{DOG}  {DOG}\n",
+        f" {FORK}\n\n{DOG}": f" {DOG}",
+        f"{DOG} {FORK}\n\n{DOG}": f"{DOG}\n\n{DOG}",
+        f"{DOG}\n\n{FORK} {DOG}\r\n{FORK}": f"{DOG}\n\n{DOG}",
+        f"{FORK} It is silver. It shines. {DOG} It is brown.": f"{DOG} It is brown.",
+        f"{FORK} It is a sunny day.": "It is a sunny day.",
+        f"Seen:\n1. {FORK} {DOG}\n2. {FORK}\n3. {DOG}": f"Seen:\n1. {DOG}\n3. {DOG}",
+        f"Café 🙂. {FORK} There is no fork.": "Café 🙂. There is no fork.",
+        f"<image> {FORK} {DOG}": f"<image> {DOG}",
+    }
+    result, rows = clean([llava("Q", answer) for answer in cases])
+    assert rows == [llava("Q", answer) for answer in cases.values()]
+    answers = list(cases)
+    for flag in result.flags.rows(named=True):
+        assert answers[flag["row"]][flag["start"] : flag["end"]] == flag["mention"] == "fork"
+        assert (flag["turn"], flag["image"], flag["category"]) == (1, ONE, "fork")
+    assert result.excused.select("row", "sentence").rows() == [(7, "There is no fork.")]
+    assert result.removed.filter(reason="refers back").height == 2
+
+
+def test_an_emptied_exchange_leaves_its_marker_and_format_to_the_next(clean):
+    image, tag = {"type": "image"}, f"Picture 1: <img>{ONE}</img>"
+    system = {"role": "system", "content": "Be kind."}
+    cases = [
+        (llava(f"<image>\nA?\n{FORMAT}", FORK, "B?", DOG), llava(f"<image>\nB?\n{FORMAT}", DOG)),
+        (llava("A?\n<image>", FORK, "B?", FORK, "C?", DOG), llava("<image>\nC?", DOG)),
+        (llava(f"A? {FORMAT}", FORK, "B? Answer briefly.", DOG), llava("B? Answer briefly.", DOG)),
+        (llava("Give a one-sentence caption.", FORK, "B?", DOG), llava("B?", DOG)),
+        (llava("<image>A?", DOG, "B?<image>", FORK), llava("<image>A?\n<image>", DOG)),
+        (llava("A?", f"I can see:\n- {FORK}", "B?", DOG), llava("B?", DOG)),
+        (chat(f"{tag}\nA?", FORK, "B?", DOG), chat(f"{tag}\nB?", DOG)),
+        (
+            chat(
+                [image, text("A?")],
+                [text(FORK)],
+                [text("B?")],
+                [text(DOG), text(FORK)],
+                images=[ONE],
+            ),
+            chat([image, text("B?")], [text(DOG)], images=[ONE]),
+        ),
+        (
+            {"images": [ONE], "messages": [system, *chat([image], FORK, "B?", DOG)["messages"]]},
+            {"images": [ONE], "messages": [system, *chat([image, text("B?")], DOG)["messages"]]},
+        ),
+        (
+            {
+                "image": ONE,
+                "texts": [
+                    {"user": "<image>A?", "assistant": FORK},
+                    {"user": "B?", "assistant": DOG},
+                ],
+            },
+            {"image": ONE, "texts": [{"user": "<image>\nB?", "assistant": DOG}]},
+        ),
+        ({"image_id": 1, "captions": [FORK, DOG]}, {"image_id": 1, "captions": [DOG]}),
+        (llava("<image>A?", FORK, id="gone"), None),
+        ({"image": ONE, "instruction": "A?", "output": FORK}, None),
+    ]
+    result, rows = clean([before for before, _ in cases])
+    assert rows == [after for _, after in cases if after]
+    assert result.dropped.select("id", "row").rows() == [("gone", 11), ("12", 12)]
+
+
+def test_short_answers_and_regions_are_flagged_but_spared(clean):
+    data = [
+        llava("Is there a fork?", "Yes."),
+        llava("What is that?", "a small silver dinner fork"),
+        llava("Describe this region: [0.1, 0.2, 0.3, 0.45].", FORK),
+        llava("Is there a fork?", "No."),
+    ]
+    result, rows = clean(data)
+    assert rows == data
+    assert result.flags["spared"].to_list() == ["short answer"] * 2 + ["region description"]
+    assert clean(data, mode="drop-row")[1] == data
+    assert clean(data, remove_short=True)[1] == data[3:]
+
+
+def test_modes(clean):
+    data = [llava("Q", f"{DOG} {FORK}"), llava("Q", DOG)]
+    for mode, expected in (("flag-only", data), ("drop-row", data[1:])):
+        result, rows = clean(data, mode=mode)
+        assert (rows, result.flags.height, result.flag_rate) == (expected, 1, 0.5)
+
+
+def test_several_images_must_all_lack_the_object(clean):
+    annotations = ANNOTATIONS | {"000000000003": []}
+    data = [llava("Q", FORK, image=[ONE, other]) for other in (TWO, "9", ONE, "3")]
+    result, rows = clean(data, annotations)
+    assert rows == data[:2]
+    assert result.flags.select("row", "image").rows() == [(2, ONE), (3, f"{ONE}, 3")]
+    assert result.skipped["row"].to_list() == [1]
+
+
+def test_reference_captions_count_as_present():
+    captions = {"annotations": [{"image_id": 1, "caption": "A dog sniffs a fork."}]}
+    result = mmaudit.clean_instructions([llava("Q", FORK)], annotations=[ANNOTATIONS, captions])
+    assert result.flags.is_empty()
+    assert result.cleaned is None
+
+
+def test_what_cannot_be_checked_passes_through_with_its_reason(clean):
+    unchecked = {
+        "text-only row": llava("Q", FORK, image=None),
+        "video": llava("Q", FORK, video="a.mp4"),
+        "image without annotations": llava("Q", FORK, image="000000000009.jpg"),
+        "numeric name that is not a COCO id": llava("Q", FORK, image="vg/VG_100K/1.jpg"),
+        "text in another language": llava("Q", "Il y a une fork sur la table."),
+        "no answer text": {"image": ONE, "conversations": [3, {"from": "gpt"}]},
+    }
+    data = [*unchecked.values(), llava("Q", DOG, "Q", "桌子上有一把 fork。")]
+    result, rows = clean(data)
+    assert rows == data
+    assert result.skipped["reason"].to_list() == list(unchecked)
+    assert (result.summary()["checked_rows"], result.summary()["foreign_answers"]) == (1, 1)
+
+
+def test_languages():
+    english = [
+        'A sign reads "出口" above a door.',
+        "Rio de Janeiro",
+        "Café con leche on a tray",
+        "2",
+    ]
+    other = ["Un chat dort car il fait chaud.", "Ein Bus steht auf der Straße.", "Это laptop."]
+    answers = pl.Series([*english, *other, "Un bus."])
+    questions = pl.Series(["What is in the photo?"] * 7 + ["¿Qué hay en la calle?"])
+    assert in_other_language(answers, questions).to_list() == [False] * 4 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("data", "annotations", "message"),
+    [
+        ([], ANNOTATIONS, "has no rows"),
+        ([{"image": ONE, "alt": DOG}], ANNOTATIONS, "fields image, alt.*--answer-field"),
+        ([{"photo": ONE, "caption": DOG}], ANNOTATIONS, "--image-field"),
+        ([llava("Q", DOG, image="b.jpg")], ANNOTATIONS, "'b.jpg'.*'000000000001'"),
+        ([llava("Q", DOG)], {"annotations": [{"image_id": 1, "caption": DOG}]}, "Captions alone"),
+    ],
+)
+def test_nothing_to_check_stops_and_writes_nothing(clean, tmp_path, data, annotations, message):
+    with pytest.raises(mmaudit.MmauditError, match=message):
+        clean(data, annotations)
+    assert not list(tmp_path.iterdir())
+
+
+ODD = '{ "n":1.50e3, "é":"\\u00e9\\/", "x":NaN,\t"image":"%s","text" :%s }'
+SHAPES = [
+    ("a.json", "\ufeff[\r\n  ", ",\r\n  ", "\r\n]\r\n"),
+    ("a.jsonl", "", "\n", "\n"),
+    ("a.json", "", "", ""),
+    ("a.json", '{"info": 1, "annotations": [', ", ", '], "end": 2}'),
+    ("a.jsonl.gz", "", "\n\n", ""),
+]
+
+
+@pytest.mark.parametrize(("name", "head", "gap", "tail"), SHAPES)
+def test_only_the_removed_bytes_change(clean, tmp_path, monkeypatch, name, head, gap, tail):
+    monkeypatch.setattr(json_rows, "BATCH_ROWS", 2)
+    row = ODD.replace("NaN", "0") if "info" in head else ODD
+
+    def file(*answers):
+        return (head + gap.join(row % (ONE, json.dumps(a)) for a in answers) + tail).encode()
+
+    pack, unpack = (gzip.compress, gzip.decompress) if name.endswith("gz") else (bytes, bytes)
+    (tmp_path / name).write_bytes(
+        pack(file(FORK, FORK, f"{DOG} {FORK}", FORK, f"É. {FORK}", DOG, FORK))
+    )
+    result, _ = clean(tmp_path / name)
+    assert result.cleaned.name == "cleaned" + name[1:]
+    assert unpack(result.cleaned.read_bytes()) == file(DOG, "É.", DOG)
+
+
+def test_an_indented_row_keeps_its_layout_when_turns_go(clean, tmp_path):
+    path = tmp_path / "a.json"
+    path.write_text(
+        json.dumps([llava("<image>A?", FORK, "B?", DOG, "C?", FORK, copy=FORK)], indent=2)
+    )
+    expected = json.dumps([llava("<image>\nB?", DOG, copy=FORK)], indent=2)
+    assert clean(path)[0].cleaned.read_text() == expected
+    path.write_text(json.dumps([llava("A?", FORK)]))
+    assert clean(path)[0].cleaned.read_text() == "[]"
+
+
+def test_a_dataset_keeps_its_features_and_images(clean, tmp_path):
+    import datasets
+
+    rows = [llava("<image>A?", FORK, "B?", f"{DOG} {FORK}"), llava("Q", FORK), llava("Q", DOG)]
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "red.png")
+    image = {"bytes": (tmp_path / "red.png").read_bytes(), "path": None}
+    dataset = datasets.Dataset.from_list(
+        [{**r, "id": "000000000001", "image": image} for r in rows]
+    )
+    dataset = dataset.cast_column("image", datasets.Image())
+    dataset.to_parquet(tmp_path / "a.parquet")
+    for source in (dataset, tmp_path / "a.parquet"):
+        result, _ = clean(source)
+        cleaned = datasets.Dataset.from_parquet(
+            str(result.cleaned), keep_in_memory=True, cache_dir=tmp_path / "cache"
+        )
+        assert cleaned.features == dataset.features
+        assert cleaned["conversations"] == [
+            llava(q, DOG)["conversations"] for q in ("<image>\nB?", "Q")
+        ]
+        assert cleaned[0]["image"].size == (8, 8)
+        assert "data:image/jpeg" in (result.run / "report.html").read_text()
+
+
+def test_command_line_and_report(cli, page, tmp_path):
+    hostile = f"{DOG} A fork lies on <script>alert(1)</script> paper."
+    (tmp_path / "a.json").write_text(json.dumps([llava("Q", hostile), llava("Q", DOG)]))
+    (tmp_path / "labels.json").write_text(json.dumps(ANNOTATIONS))
+    Image.new("RGB", (8, 8)).save(tmp_path / "000000000001.jpg")
+    arguments = [
+        "clean-instructions",
+        tmp_path / "a.json",
+        "--annotations",
+        tmp_path / "labels.json",
+    ]
+    arguments += ["-o", tmp_path / "run", "--images", tmp_path]
+    assert "Failed" in cli(*arguments, "--fail-above", 0.49, status=1).stdout
+    assert cli.json(*arguments, "--fail-above", 0.5)["flag_rate"] == 0.5
+    assert [record.role for record in read_manifest(tmp_path / "run").inputs] == [
+        "annotations",
+        "data",
+    ]
+    page.goto((tmp_path / "run/report.html").as_uri())
+    assert page.locator(".answer").inner_text() == hostile
+    assert page.locator("mark.mention").all_inner_texts() == ["fork"]
+    assert page.locator(".example img").count() == 1
+
+
+SENTENCES = [
+    DOG,
+    FORK,
+    "It is red.",
+    "Yes.",
+    "Yes, it lies there.",
+    "No fork is here.",
+    "A fork",
+    "1.",
+]
+SENTENCES += ["- A fork", "They wait etc.", 'He says "fork!"', "Seen:", "一只狗。", "Two."]
+GAPS = st.sampled_from([" ", "  ", "\n", "\n\n", "\r\n"])
+ANSWERS = st.lists(st.tuples(st.sampled_from(SENTENCES), GAPS).map("".join), max_size=5).map(
+    "".join
+)
+QUESTIONS = st.sampled_from(["Is there a fork?", "<image>\nWhy?", f"How many forks?\n{FORMAT}"])
+ROWS = st.builds(
+    lambda exchanges, image: llava(*sum(exchanges, ()), image=image),
+    st.lists(st.tuples(QUESTIONS, ANSWERS), max_size=3),
+    st.sampled_from([ONE, ONE, ONE, TWO, None]),
+)
+
+
+def assert_properties(folder, data, annotations, **options):
+    once = mmaudit.clean_instructions(data, annotations=annotations, output=folder / "1", **options)
+    twice = mmaudit.clean_instructions(
+        once.cleaned, annotations=annotations, output=folder / "2", **options
+    )
+    assert twice.cleaned.read_bytes() == once.cleaned.read_bytes()
+    assert twice.flags["spared"].null_count() == 0
+
+    before, after = list(read_rows(data)), list(read_rows(once.cleaned))
+    counts, dropped = read_manifest(once.run).counts, set(once.dropped["row"])
+    assert counts.kept + counts.dropped + counts.skipped == len(before)
+    assert (counts.dropped, counts.skipped) == (len(dropped), once.skipped.height)
+    edited = set(once.removed["row"])
+    assert edited <= set(once.flags["row"]) - set(once.skipped["row"])
+    for number, row in zip(sorted(set(range(len(before))) - dropped), after, strict=True):
+        assert (row != before[number]) == (number in edited)
+        assert str(row).count("<image>") == str(before[number]).count("<image>")
+
+
+@settings(max_examples=12)
+@given(rows=st.lists(ROWS, min_size=60, max_size=60), remove_short=st.booleans())
+def test_cleaning_twice_equals_once_and_every_row_is_accounted_for(tmp_path, rows, remove_short):
+    assert_properties(tmp_path, [llava("Q", DOG), *rows], ANNOTATIONS, remove_short=remove_short)
+
+
+def test_the_properties_hold_on_real_captions(shared, tmp_path):
+    annotations = shared / "coco-objects/objects.json"
+    assert_properties(tmp_path, shared / "captions/Instruction1_llava.json", annotations)
