@@ -1,0 +1,34 @@
+"""Importing FAISS, which comes as either of two packages that overwrite each other."""
+
+import functools
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from typing import Any
+
+from mmaudit.errors import MmauditError
+
+_PACKAGES = ("faiss-cpu", "faiss-gpu", "faiss-gpu-cu11", "faiss-gpu-cu12", "faiss-gpu-cuvs")
+_INSTALL = "`pip install faiss-cpu` (or faiss-gpu for a machine with CUDA)"
+
+
+def check_faiss() -> None:
+    """Say now, before hours of encoding, if the search would fail. Does not load FAISS."""
+    installed = [name for name in _PACKAGES if any(metadata.distributions(name=name))]
+    if len(installed) > 1:
+        raise MmauditError(
+            f"Both {' and '.join(installed)} are installed, and they overwrite each other. "
+            f"Run `pip uninstall -y {' '.join(installed)}`, then {_INSTALL}."
+        )
+    if find_spec("faiss") is None:
+        raise MmauditError(f"The search needs FAISS, which is not installed. Run {_INSTALL}.")
+
+
+@functools.cache
+def import_faiss() -> Any:
+    check_faiss()
+    try:
+        return import_module("faiss")
+    except ImportError as error:
+        raise MmauditError(
+            f"FAISS is installed but does not load ({error}). Uninstall it, then run {_INSTALL}."
+        ) from error
