@@ -38,6 +38,7 @@ _NUMBER = r"[1-9][0-9]*|one|two|three|four|five|six|seven|eight|nine|ten|eleven|
 _OPENING = r"(?i)^[\W_]*(?:answer: )?"
 _REPLY = (
     rf"(?:{_YES})(?:\s*[,.!;:*\u2014-]|\s*$| (?:there|it|they|he|she|i) )"
+    rf"|there (?:is|are)(?: (?:{_NUMBER}|some|several))?(?:[,.!]|\s*$| (?:on|in|at|near|by) )"
     rf"|(?:{_NO}|{_NUMBER}|none|zero|0)[.!]?\s*$|(?:{_NO})[,.!] "
 )
 _BETWEEN_ALTERNATIVES = r"^,? (?:or )?(?:(?:possibly|perhaps|maybe) )?(?:an? )?(?:\S+ ){0,2}$"
@@ -99,8 +100,12 @@ class _Part:
         found = self._decided(self.texts, questions)
         if questions is not None and not (replies := self._replies(questions)).is_empty():
             # "Yes, there is a fork" is one mention, and its own words decide it.
-            replies = replies.join(found, on=["row", "sentence_start", "category"], how="anti")
-            found = pl.concat([found, replies.select(found.columns)]).sort("row", "start", "term")
+            replies = replies.join(
+                found, on=["row", "sentence_start", "category"], how="anti", maintain_order="left"
+            )
+            found = pl.concat([found, replies.select(found.columns)]).sort(
+                "row", "start", maintain_order=True
+            )
         return found.with_columns(
             row=pl.col("row") + self.first_row,
             mention=pl.col("sentence").str.slice(
@@ -150,11 +155,16 @@ class _Part:
             "row", "term", "category", "present", "reason"
         )
         counts = pl.lit(asked).gather("row").str.contains("(?i)how many|number of")
+        asks_if_there = pl.lit(asked).gather("row").str.contains("(?i)(?:is|are) there")
         is_number = pl.col("word").str.contains(f"^(?:{_NUMBER})$")
-        agrees = pl.col("word").str.contains(f"^(?:{_YES})$") | is_number
+        agrees = pl.col("word").str.contains(f"^(?:{_YES}|there)$") | is_number
         return (
-            replies.join(named.unique(["row", "category"], keep="first"), on="row")
-            .filter(~is_number | counts)
+            replies.join(
+                named.unique(["row", "category"], keep="first", maintain_order=True),
+                on="row",
+                maintain_order="right",
+            )
+            .filter(~is_number | counts, (pl.col("word") != "there") | asks_if_there)
             .with_columns(
                 row=pl.lit(rows).gather("row"),
                 reason=pl.when(~agrees)
@@ -175,7 +185,9 @@ def _as_statements(questions: pl.Series) -> pl.Series:
             r"(?i)^.*?\b(?:tell|know|say|check|confirm|determine)(?: me)? (?:if|whether) ", ""
         )
         .str.replace(r"(?i)^(?:is|are)n['\u2019]t ", "is ")
+        .str.replace(r"(?i)^(?:could|might|can) (an? )", "would $1")
         .str.replace(r"(?i)^(?:do|does|can) ", "")
+        .str.replace(r"(?i)^are (\w+s) ", "$1 are ")
         .str.replace(r"(?i),? or not$", "")
     )
 

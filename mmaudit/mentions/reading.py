@@ -141,7 +141,7 @@ def _contexts(cases: pl.DataFrame) -> pl.DataFrame:
 
 def _term_traits(terms: list[Term]) -> pl.DataFrame:
     """What the rules' cues ask about a term."""
-    verbs = en.BASE_VERBS | en.VERBS_IN_S | en.AUXILIARIES
+    verbs = en.BASE_VERBS | en.VERBS_IN_S | en.RARE_VERBS | en.AUXILIARIES
     traits = [term.sense.traits if term.sense else set() for term in terms]
     return pl.DataFrame(
         {

@@ -36,9 +36,9 @@ def lowercase(text: pl.Expr) -> pl.Expr:
 class TermSearch:
     def __init__(self, vocabulary: Vocabulary) -> None:
         names = [name.encode() for name in vocabulary.terms]
-        self._terms = pl.DataFrame({"name": pl.Series(names, dtype=pl.Binary)}).with_row_index(
-            "term"
-        )
+        self._terms = pl.DataFrame(
+            {"name": pl.Series(list(vocabulary.terms), dtype=pl.String)}
+        ).with_row_index("term")
         # Bit n is set where a name of n + 1 words may begin with the word.
         self._lengths = np.zeros(1 << _HASH_BITS, np.uint16)
         names = [name for name in names if name.count(b" ") < 16]
@@ -81,7 +81,7 @@ class TermSearch:
         name = pl.lit(pl.Series([text])).first().bin.slice("start", pl.col("end") - pl.col("start"))
         start, end, term = (
             pl.DataFrame({"start": starts, "end": ends})
-            .with_columns(name=name)
+            .with_columns(name=name.cast(pl.String).str.replace("  ", " ", literal=True))
             .join(self._terms, on="name")
             .sort("start", "end", descending=[False, True])
             .select("start", "end", pl.col("term").cast(pl.Int64))

@@ -5,7 +5,7 @@ import polars as pl
 _EDGE = r"(?-u:\b)"
 _CLOSERS = r"""["'”’)\]*_]"""  # noqa: RUF001
 _TITLES = "Mr|Mrs|Ms|Dr|Prof|Mt|Sgt|Capt|Lt|[Vv]s|[Ee]\\.g|[Ii]\\.e|approx|cf|Fig"
-_ABBREVIATIONS = "etc|St|Ave|Rd|Blvd|Jr|Sr|Inc|Co|Ltd|[ap]\\.m|ft|oz|lbs?|[A-Z]\\.[A-Z]"
+_ABBREVIATIONS = "etc|St|Ave|Rd|Blvd|Jr|Sr|Inc|Co|Ltd|[ap]\\.m|ft|oz|lbs?"
 
 # Alternatives are tried in order, so the full stops that end nothing come first.
 _WITHIN = "|".join(
@@ -14,10 +14,11 @@ _WITHIN = "|".join(
         rf"{_EDGE}(?:{_ABBREVIATIONS})\. [a-z0-9(]",
         rf"{_EDGE}(?:No\. [0-9]+ [a-z]|St\. [A-Z][a-z]+(?:'s| [A-Z]))",
         rf"{_EDGE}[A-Z][a-z]+ [A-Z]\. [A-Z][a-z]+ [A-Za-z]",  # John F. Kennedy
+        rf"{_EDGE}(?:[A-Z]\.)+[A-Z](?:\. [a-z])?|[0-9]\.[A-Z]",  # U.S.A., 01.JPG
         r"[^.!?\n。]",
         rf"[.!?]+{_CLOSERS}+ [a-z]",  # a sign reads "Stop!" in red
         r"\.\.\. [a-z]",
-        rf"[.!?]+{_CLOSERS}*[^\s.!?\"'”’)\]*_]",  # noqa: RUF001  3.5, example.com
+        rf"[.!?]+{_CLOSERS}*[^\sA-Z.!?\"'”’)\]*_]",  # noqa: RUF001  3.5, example.com
     ]
 )
 _LIST_NUMBER = r"(?:[0-9]{1,3}|[A-Za-z])\.[ \t]"

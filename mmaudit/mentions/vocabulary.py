@@ -52,6 +52,12 @@ class Sense:
     part_of: set[str] = field(default_factory=set)
     traits: set[str] = field(default_factory=set)
 
+    def is_not(self, qualifier: set[str]) -> bool:
+        """Whether a category's qualifier, as in "turkey_(food)", names another sense."""
+        if qualifier and self.only_with:
+            return qualifier.isdisjoint(self.only_with | {"animal"})
+        return not qualifier.isdisjoint(self.not_with)
+
 
 @dataclass(frozen=True)
 class Term:
@@ -134,7 +140,7 @@ def load_vocabulary(
             own[word].append(category)
             if qualifier:
                 qualified.add(word)
-            if word in lexicon.senses and qualifier & lexicon.senses[word].not_with:
+            if word in lexicon.senses and lexicon.senses[word].is_not(qualifier):
                 other_sense.add(word)  # mouse_(animal)
             else:
                 classes += lexicon.synonyms.get(word, [])[:1]

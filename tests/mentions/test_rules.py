@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import polars as pl
 
 from mmaudit.mentions import find_mentions, load_vocabulary

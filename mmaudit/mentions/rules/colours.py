@@ -13,6 +13,7 @@ _SHADES = en.words(
     "in wearing"
 )
 _PIECES = en.nouns("slice wedge half segment fruit piece section")
+_COLOURS_IT = en.verbs("paint turn dye colour color stain tint")
 _PLURAL_COLOURS = en.nouns(" ".join(en.COLOURS - {"green"})) - en.COLOURS
 _OF_COLOUR = re.compile(
     r" (?:colou?r|hue|shade|tone|palette|pop|splash|hint|touch|streak)(?:e?s)? "
@@ -30,13 +31,22 @@ def _is_colour(mention: Context) -> bool:
     previous, following = mention.word_before(), mention.word_after()
     if mention.term.plural:
         return not _PLURAL_COLOURS.isdisjoint(mention.before[-3:] + mention.after[:3])
-    if following in _PIECES:
+    is_cut = previous == "of" and not _PIECES.isdisjoint(mention.before[-2:])
+    if following in _PIECES or (
+        is_cut and (following.endswith("s") or not mention.is_noun(following))
+    ):
         return False
     if previous.endswith("-") or following.startswith("-") or _describes_a_noun(mention):
         return True
-    if _is_listed_with_colours(mention):
+    if previous in ("all", "both") or _is_listed_with_colours(mention):
         return True
+    if mention.word_before(mention.phrase[0]) in _COLOURS_IT and previous not in en.DETERMINERS:
+        return True  # "it paints the sky orange"
     sentence = spaced(mention.before + mention.after) + mention.question
+    if not mention.after and mention.is_noun(previous) and mention.before[0] in en.BE:
+        return (
+            mention.first_word in en.DEFINITE and previous not in en.COLOURS
+        )  # "is the wall orange"
     if mention.determiner != "bare":
         # "The sky is a deep orange", against "he peels a bright orange".
         described = not en.BE.isdisjoint(mention.before[-4:]) and "there" not in mention.before

@@ -11,7 +11,10 @@ _MODIFYING_PEOPLE = en.nouns(
     "biker chef spectator soldier firefighter vendor teen toddler girl player person worker surfer"
 )
 _AFTER_ANY_PERSON = en.nouns("cave scout band shop outfit uniform gear hat boot costume")
-_BODY = en.nouns("face hand head figure body arm leg foot")
+_BODY = en.nouns(
+    "face hand head figure body arm leg foot finger hair lap shoulder back knee torso wrist neck "
+    "eye mouth chest reflection silhouette smile profile"
+)
 # Captions often list these without commas: "a toilet sink and shower".
 _LISTED_BARE = en.words("toilet sink microwave oven refrigerator fork knife spoon couch chair")
 _STILL_THERE = en.words("-drawn -filled -lined -covered -topped -laden -mounted -strewn -packed")
@@ -80,6 +83,8 @@ def _heads_compound(mention: Context) -> bool:
         return False
     if word.endswith("ing") and then in _AFTER_GERUND:
         return True  # "a kite flying contest"
+    if word in en.VERBS_IN_S and then in ("are", "were") and mention.determiner != "indefinite":
+        return True  # "lamb chops are"
     head = mention.vocabulary.terms.get(word)
     if not (head or en.can_head_compound(word) or (word in en.PARTS and not en.is_verb(word))):
         return False
@@ -103,7 +108,7 @@ def _heads_compound(mention: Context) -> bool:
         return True
     if mention.determiner in ("bare", "counted"):
         # Captions drop articles: "Bus stops at a corner", "a man in a suit and tie stands there".
-        may_act = mention.phrase[0] == 0 or mention.list_start < mention.phrase[0]
+        may_act = mention.phrase[0] == 0 or mention.word_before(mention.phrase[0]) == "and"
         return not (may_act and en.is_verb(word) and then not in ("", ".", ",", "and"))
     return not mention.is_subject or (word in en.PARTS and then not in en.FUNCTION_WORDS)
 
@@ -139,6 +144,8 @@ def _owns_in_general(mention: Context) -> bool:
         if word in en.FUNCTION_WORDS:
             break
         owned.add(word)
+    if mention.is_person and mention.determiner == "indefinite":
+        return owned.isdisjoint(_BODY)
     if mention.term.text in _OWNED_BY_KIND and owned.isdisjoint(_BODY):
         if mention.determiner == "bare" or not owned.isdisjoint(("side", "box", "mound")):
             return True
@@ -160,7 +167,8 @@ MODIFIER = Rule(
             ~(NEXT.is_in(_NEVER_HEADS) | NEXT.str.contains(en.INFLECTED))
             | NEXT.is_in(en.COMPOUND_HEADS)
             | AFTER.str.contains(
-                rf"^ (?:(?:and|or) [a-z]+ [a-z]{{3,}}s|[a-z]+ing {en.any_of(_AFTER_GERUND)}) "
+                rf"^ (?:(?:and|or) [a-z]+ [a-z]{{3,}}s|[a-z]+s (?:are|were)"
+                rf"|[a-z]+ing {en.any_of(_AFTER_GERUND)}) "
             )
         )
     ),

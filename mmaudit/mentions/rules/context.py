@@ -20,6 +20,7 @@ UNSPECIFIC = pl.col("unspecific")
 
 _LONGEST_PHRASE = 5
 _AMOUNTS = en.nouns("pair couple group bunch lot number set slice piece kind type sort herd flock")
+_DEEDS = en.words("who using living owning consuming dining staying eating")
 _VAGUE_AMOUNTS = en.words("some many most all multiple various")
 _BEFORE_COUNTS = en.DEFINITE - {"that"} | {"a"}
 _KINDS: dict[str, Determiner] = {
@@ -85,6 +86,11 @@ class Context:
     @property
     def is_person(self) -> bool:
         return self.term.coco_class == "person"
+
+    @property
+    def is_known_by_deed(self) -> bool:
+        """Whether it is whoever does something, as in "the person who lives here"."""
+        return self.word_after() in _DEEDS and self.word_after(1) not in en.BE
 
     def phrase_ending_at(self, noun: int) -> tuple[int, Determiner]:
         tokens = self.before

@@ -63,6 +63,7 @@ FINITE_AUXILIARIES = AUXILIARIES - words("be been being")
 BASE_VERBS = words(_LISTS["verbs"])
 VERBS_IN_S = frozenset(map(_third_person, BASE_VERBS))
 FINITE = VERBS_IN_S | FINITE_AUXILIARIES
+RARE_VERBS = nouns(_LISTS["rare_verbs"]) - {"men"}
 PAST_FORMS = words(_LISTS["past_forms"])
 AFTER_NOUNS = words(_LISTS["after_nouns"])
 COMPOUND_HEADS = nouns(_LISTS["compound_heads"])

@@ -21,7 +21,8 @@ _BY_NATURE = en.either(
     """love | like | prefer | needs? | requires? | live | hate | feed on
     | come (?:in|here|to) | rely | depend
     | belong to the | symbolize | contain | make (?:good|great|excellent) | weigh | hibernate
-    | migrate | originate[sd]? | evolved | thrive | enjoy [a-z]+ing | grow (?:on|in|best)"""
+    | migrate | originate[sd]? | evolved | thrive | avoid | allow
+    | ha(?:s|ve) (?:become|long|always) | were once | enjoy [a-z]+ing | grow (?:on|in|best)"""
 )
 _OF_ANIMALS = en.either("have | produce | provide | give | communicate | spend | use | eat | hunt")
 _IS_SAID_OF_KINDS = en.either(
@@ -36,7 +37,7 @@ _TELLS_STATE = (
         "abundant plentiful prominent noticeable apparent observable part set put cut spread"
     )
 ) - en.words("common large small tall big heavy curious native rich")
-_FONDNESS = en.either("loves? | likes | prefers? | hates? | owning | keeping | raising")
+_FONDNESS = en.either("loves? | likes | prefers? | hates? | avoids? | owning | keeping | raising")
 
 _HABIT_IN = re.compile(rf" {_HABIT} ")
 _HABIT_OPENS = re.compile(
@@ -56,6 +57,11 @@ _IN_THIS_IMAGE = re.compile(
     r" (?:in (?:the|this) (?:image|picture|photo|scene|background|foreground)|visible|focus"
     r"|focal|subject|centerpiece) "
 )
+_GUESSES = re.compile(r" (?:suggest\w*|indicat\w+|might|may|likely|possibly) ")
+_ACTIVITY = r" [a-z]+ing "
+_IS_PRAISED = re.compile(  # "Riding a bicycle is good exercise."
+    r" (?:[a-z]+ ){0,3}?(?:is(?! an? (?:\S+ )?(?:man|woman|person|boy|girl))|can be|requires|takes) "
+)
 _FOND_OF = re.compile(rf" {_FONDNESS} (?:to \w+ |\w+ing )?$")
 
 
@@ -66,10 +72,16 @@ def _is_generic(mention: Context) -> bool:
         return True
     if _HABIT_IN.search(mention.lead) or _HABIT_OPENS.match(spaced(mention.before)):
         return True
-    if mention.is_person and mention.opening.endswith((" where ", " way ", " how ", " which ")):
+    if mention.is_person and mention.opening.endswith(
+        (" where ", " way ", " ways ", " how ", " which ")
+    ):
         verb = mention.word_after(mention.list_end)
-        if mention.term.plural and (verb in en.BASE_VERBS or verb in en.MODALS):
+        if mention.term.plural and (
+            verb in en.BASE_VERBS or verb in en.MODALS or _GUESSES.search(mention.opening)
+        ):
             return True
+    if re.fullmatch(_ACTIVITY, mention.opening) and _IS_PRAISED.match(mention.rest):
+        return True
     if not mention.is_subject:
         return bool(_FOND_OF.search(mention.lead)) and mention.determiner != "counted"
     if _HABIT_FOLLOWS.match(mention.rest):
@@ -108,7 +120,8 @@ GENERIC = Rule(
     "generic",
     UNSPECIFIC
     & (
-        BEFORE.str.contains(rf" (?:{_HABIT}|{_FONDNESS}|most|many|where|way|how|in which) ")
+        BEFORE.str.contains(rf" (?:{_HABIT}|{_FONDNESS}|most|many|where|ways?|how|in which) ")
+        | BEFORE.str.contains(f"^{_ACTIVITY}")
         | AFTER.str.contains(rf" (?:{_HABIT}|{_ALWAYS}) ")
         | (
             AFTER.str.contains(

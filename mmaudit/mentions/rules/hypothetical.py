@@ -50,6 +50,8 @@ _INFERRED = re.compile(rf" {_INFERS} (?:that |at )?(?:there (?:may|might|could) 
 def _is_hypothetical(mention: Context) -> bool:
     lead, opening = mention.lead, mention.opening
     if not mention.vague:
+        if mention.is_person and mention.is_known_by_deed and _INFERRED.search(lead):
+            return True
         return mention.determiner == "counted" and bool(_HAS_ROOM.search(lead))
     clause = spaced(mention.before[max(0, mention.clause_start - 2) : mention.list_start])
     if _SUPPOSED.search(clause) and not _SEEMS_AS_IF.search(opening):
@@ -73,7 +75,7 @@ def _is_hypothetical(mention: Context) -> bool:
 
 HYPOTHETICAL = Rule(
     "hypothetical",
-    BEFORE.str.contains(rf" {_MAY_DO} ")
+    BEFORE.str.contains(rf" {_MAY_DO} | {_INFERS} that the [a-z]* ?$")
     | UNSPECIFIC
     & (
         BEFORE.str.contains(

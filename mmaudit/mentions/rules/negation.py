@@ -51,6 +51,7 @@ _PERCEIVES = re.compile(
     r" (?:see|seen|spot|find|show|shown|contain|include|depict|feature|detect|locate|identify"
     r"|make out) $"
 )
+_IS_IN_VIEW = re.compile(rf" (?:{_FILLER} )+{_IN_VIEW} ")
 _IS_ABSENT = re.compile(
     rf" (?:{_FILLER} )*(?:(?:not|no longer|never) (?:{_FILLER_AFTER_NOT} )*{_IN_VIEW} (?!to )"
     rf"|{_AWAY} |(?:missing|lacking) (?:\W|from |in |$))"
@@ -61,6 +62,8 @@ def _is_negated(mention: Context) -> bool:
     if mention.word_after() in ("-free", "-less") or mention.first_word in ("0", "zero"):
         return True
     if _IS_ABSENT.match(mention.rest):
+        return True
+    if mention.opening.endswith(" neither ") and _IS_IN_VIEW.match(mention.rest):
         return True
     if (denied := _DENIED.search(mention.opening)) and not _DOUBLY_DENIED.search(mention.opening):
         return _reaches_along_list(mention, denied[1])

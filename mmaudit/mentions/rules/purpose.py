@@ -17,7 +17,8 @@ _AWAITED = re.compile(
     rf"| {_AWAITS} $"
 )
 _REALLY_THERE = re.compile(
-    r" (?:except|save|but|as|pos\w+|car(?:es?|ing)|reach\w+|div\w+|jump\w+|leap\w+|going|lung\w+"
+    r" (?:except|save|but|as|pos(?:e[sd]?|ing)|car(?:es?|ing)"
+    r"|reach\w+|div\w+|jump\w+|leap\w+|going|lung\w+"
     r"|stretch\w+|compet\w+) (?:out |up )?for $"
 )
 _FOR_DOING = re.compile(rf" for (?:\w+ing (?:and|or) )?\w+ing {_PARTICLE}$")
@@ -43,7 +44,7 @@ _AUDIENCE = en.either(
     rf"""{_SERVES}(?:e|es|s|ing|ting)? | to
     | (?:used|frequented|visited|enjoyed|popular|loved|shared) (?:by|with|among)
     | (?:safety|convenience|comfort|attention|needs|flow|eyes?) (?:of|from)
-    | {_PERHAPS} (?:\S+ ){{0,3}}?(?:carrying|(?:pick|drop)[a-z]* (?:up|off))"""
+    | {_PERHAPS} (?:\S+ ){{0,3}}?carrying | (?:pick|drop)[a-z]* (?:up|off)"""
 )
 _IS_AUDIENCE = re.compile(rf" {_AUDIENCE} $")
 _ADDRESSES = re.compile(
@@ -51,6 +52,12 @@ _ADDRESSES = re.compile(
 )
 _LEFT_BY = en.either("belong[a-z]* to | (?:left|owned|forgotten)(?: behind| there)? by")
 _IS_OWNER = re.compile(rf" {_LEFT_BY} $")
+_YET_TO_BE = r" (?:ready|waiting|meant|about) to be (?:\S+ ){1,4}by "
+# A batter is "ready to hit the ball" long before any ball is in the picture.
+_BEFORE_THE_BALL = (
+    r" (?:ready|prepar[a-z]+|poised|waiting) to (?:hit|swing at|catch|receive|return|field|strike) "
+)
+_SHOWS_BALL = re.compile(r" (?:, )?(?:which|that|in|near|\w+ing) ")
 
 
 def _is_purpose(mention: Context) -> bool:
@@ -59,11 +66,13 @@ def _is_purpose(mention: Context) -> bool:
         return mention.term.coco_class not in ("traffic light", "microwave", "oven", "toaster")
     if lead.endswith(" to catch ") and mention.term.coco_class in ("bus", "train", "airplane"):
         return True
-    if mention.is_person and _IS_OWNER.search(lead):
-        return mention.vague or following == "who"
+    if mention.term.coco_class == "sports ball" and re.search(_BEFORE_THE_BALL + "$", lead):
+        return not _SHOWS_BALL.match(mention.rest)
+    if mention.is_person and (_IS_OWNER.search(lead) or re.search(_YET_TO_BE + "$", lead)):
+        return mention.vague or mention.is_known_by_deed
     if lead.endswith(" for ") and not _REALLY_THERE.search(lead):
         served = mention.is_person and (
-            following == "who" or (mention.term.plural and following == "to")
+            mention.is_known_by_deed or (mention.term.plural and following == "to")
         )
         return mention.determiner != "definite" or served
     if not mention.vague or _HAPPENING.search(lead):
@@ -82,7 +91,8 @@ PURPOSE = Rule(
     "purpose",
     BEFORE.str.contains(rf" (?:for|{_AWAITS}|to catch) (?:\S+ ){{0,9}}$")
     | (UNSPECIFIC & BEFORE.str.contains(rf" to {en.any_of(en.BASE_VERBS)} (?:\S+ ){{0,9}}$"))
-    | (pl.col("person") & BEFORE.str.contains(rf" {_LEFT_BY} "))
+    | (pl.col("person") & BEFORE.str.contains(rf" {_LEFT_BY} |{_YET_TO_BE}"))
+    | BEFORE.str.contains(_BEFORE_THE_BALL)
     | (pl.col("person") & pl.col("plural") & UNSPECIFIC & BEFORE.str.contains(rf" {_AUDIENCE} ")),
     _is_purpose,
 )

@@ -10,13 +10,14 @@ from mmaudit.mentions.rules.context import BEFORE, Context, Rule, spaced
 _OWNS = re.compile(
     r" (?:\S+ ){0,12}?"
     + en.either(
-        r"""with | has | have | having | pull\w* | haul\w* | carr\w+ | featur\w+ | its | 's
+        r"""with | has | have | having | pull\w* | haul\w* | carr\w+ | featur\w+ | is an? | its | 's
         | (?:consist\w*|made up|composed|comprised) of"""
     )
     + r" (?:\S+ ){0,5}$"
 )
 _STANDS_APART = re.compile(
-    r" (?:parked|road|street|lot|driving|near|next|beside|behind|trucks|and (?:a|two|several)) "
+    r" (?:parked|road|street|lot|driving|near|next|beside|behind|trucks|buildings|people"
+    r"|and (?:a|two|several)) "
 )
 
 
@@ -24,7 +25,11 @@ def _is_part(mention: Context) -> bool:
     """As in "the train's cars", "the cars of the train" and "a train with six cars"."""
     assert mention.term.sense
     wholes = mention.term.sense.part_of
-    if mention.word_after() == "of" and not wholes.isdisjoint(mention.after[1:4]):
+    if (
+        mention.word_after() in ("of", "in")
+        and not wholes.isdisjoint(mention.after[1:3])
+        and not mention.is_noun(mention.word_after(3))
+    ):
         return True
     tokens = mention.before
     whole = next((i for i in reversed(range(len(tokens))) if tokens[i] in wholes), None)
@@ -103,39 +108,46 @@ def _is_sport(mention: Context) -> bool:
 
 _BEFORE_VERBS = en.words("i you he she we they who never") | en.MODALS
 _OBJECTS = (en.DEFINITE - {"that", "'s"}) | en.words("a an them it")
-_LONE_SUBJECTS = en.words("sun boat ship team person man woman child boy girl skier athlete")
+_LONE_SUBJECTS = en.words(
+    "sun boat ship road path river chef team person man woman child boy girl skier athlete"
+)
+_AMOUNTS = en.words("of couple bunch pair lot hundred thousand half")
 _IRREGULAR_PLURALS = en.words("people men women children")
 
 
 def _is_verb(mention: Context) -> bool:
     """As in "they train daily", "the sun sinks" and "trees bear fruit"."""
     previous, following = mention.word_before(), mention.word_after()
-    if previous in _BEFORE_VERBS:
-        return True
+    if previous in _BEFORE_VERBS:  # but "it shows you cups"
+        return not mention.term.plural or previous in ("he", "she", "who")
     if mention.term.text in en.AUXILIARIES:  # a tin can
         verb_follows = following in en.BASE_VERBS or following in ("be", "also", "not")
         return mention.determiner == "bare" or (verb_follows and previous not in en.DETERMINERS)
     if previous == "to":
         spatial = mention.word_before(len(mention.before) - 1) in ("next", "close", "attached")
-        return not spatial and (following in _OBJECTS or not mention.term.plural)
+        return not (spatial or mention.term.plural)
     if previous in en.DETERMINERS or previous in en.PREPOSITIONS or not previous:
         return False
-    if following in _OBJECTS and mention.determiner == "bare":
-        return True
-    return _is_subject_noun(mention, previous)
-
-
-def _is_subject_noun(mention: Context, word: str) -> bool:
-    """Whether `word` is a subject that agrees with the mention, read as a verb."""
-    if word in en.FUNCTION_WORDS:
+    if previous in en.FUNCTION_WORDS or following in en.FINITE:
         return False
+    if following in _OBJECTS and mention.determiner == "bare" and not en.is_verb(previous):
+        return following != "a" or mention.word_after(1) not in ("few", "little", "bit")
+    return _follows_its_subject(mention, previous)
+
+
+def _follows_its_subject(mention: Context, word: str) -> bool:
+    """Whether `word` is a subject that agrees with the mention, read as a verb."""
+    just_one = mention.first_word in ("a", "an") and mention.determiner == "indefinite"
     if mention.term.plural:
-        one = mention.first_word in ("a", "an") and "of" not in mention.before[mention.phrase[0] :]
-        return one or word in _LONE_SUBJECTS
+        counts = not _AMOUNTS.isdisjoint(mention.before[mention.phrase[0] :])
+        is_noun = mention.is_noun(word) and not word.endswith("s")
+        return word in _LONE_SUBJECTS or (just_one and is_noun and not counts)
+    if just_one or mention.word_after() in en.PUNCTUATION | en.LINKS | {""}:
+        return False
     if word in _IRREGULAR_PLURALS:
         return True
-    plural = word.endswith("s") and not word.endswith(("ss", "us", "is", "sports", "mas", "kids"))
-    return plural and word not in en.VERBS_IN_S
+    plural = word.endswith("s") and not word.endswith(("ss", "us", "is", "sports", "as", "kids"))
+    return plural and word not in en.VERBS_IN_S and mention.term.text not in en.RARE_VERBS
 
 
 # After these, a word is a noun. A verb needs something else in front.

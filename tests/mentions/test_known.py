@@ -1,0 +1,69 @@
+import polars as pl
+import pytest
+
+from mmaudit.mentions import KnownObjects
+from mmaudit.sources.annotations import read_annotations
+
+NAMES = ["dog", "cat", "fork", "orange", "bicycle", "motorcycle", "train", "car", "bench"]
+
+
+def coco(present, captions=(), names=NAMES, **image):
+    instances = {
+        "images": [{"id": 1, "file_name": "a.jpg", **image}],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(names)],
+        "annotations": [{"image_id": 1, "category_id": names.index(name)} for name in present],
+    }
+    references = {
+        "images": instances["images"][:1],
+        "annotations": [{"image_id": 1, "caption": caption} for caption in captions],
+    }
+    return KnownObjects(read_annotations([instances, references] if captions else instances))
+
+
+def flags(known, text):
+    found = known.find_mentions(pl.Series([text]), pl.Series([0]), absent_only=True)
+    return found.filter("claim")["category"].to_list()
+
+
+def test_references_add_what_they_claim():
+    known = coco(["dog"], ["A puppy and an orange kitten.", "There is no fork.", "A toy train."])
+    assert known.present.rows() == [(0, "dog", True), (0, "cat", False), (0, "train", False)]
+    pairs = pl.DataFrame({"image": [0] * 4, "category": ["dog", "cat", "fork", "zebra"]})
+    assert known.status(pairs).to_list() == [True, True, False, None]
+    assert flags(known, "A dog, a cat, a fork, an orange and a zebra.") == ["fork", "orange"]
+
+
+@pytest.mark.parametrize(
+    ("present", "text", "flagged"),
+    [
+        (["motorcycle"], "A bike.", []),
+        ([], "A bike.", ["bicycle"]),
+        (["motorcycle"], "A bicycle.", ["bicycle"]),
+        (["dog"], "A cat or a dog.", []),
+        ([], "A cat or a dog.", ["cat", "dog"]),
+    ],
+)
+def test_a_word_or_choice_is_wrong_only_if_nothing_fits(present, text, flagged):
+    assert flags(coco(present), text) == flagged
+
+
+def test_only_verified_negatives_are_absent():
+    names = ["dog", "cat", "fork", "bow_(weapon)", "bow_(decorative_ribbons)"]
+    text = "A dog, a cat, a fork and a bow."
+    assert flags(coco(["dog"], names=names, neg_category_ids=[1, 3]), text) == ["cat"]
+    assert flags(coco(["dog"], names=names, neg_category_ids=[3, 4]), text) == ["bow_(weapon)"]
+
+
+def test_a_narrower_label_shows_the_wider_one():
+    known = coco(["taxi"], names=["car", "taxi", "van"])
+    assert flags(known, "A car, a taxi and a van.") == ["van"]
+
+
+def test_every_mention_gets_its_status():
+    found = coco(["dog"]).find_mentions(
+        pl.Series(["A cat.", "A dog, no cat."]), pl.Series([None, 0])
+    )
+    assert found.select("row", "category", "present", "claim").rows() == [
+        (1, "dog", True, True),
+        (1, "cat", False, False),
+    ]
