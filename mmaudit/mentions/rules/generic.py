@@ -37,7 +37,7 @@ _TELLS_STATE = (
         "abundant plentiful prominent noticeable apparent observable part set put cut spread"
     )
 ) - en.words("common large small tall big heavy curious native rich")
-_FONDNESS = en.either("loves? | likes | prefers? | hates? | avoids? | owning | keeping | raising")
+_FONDNESS = en.either("loves? | likes | prefers? | hates? | owning | keeping | raising")
 
 _HABIT_IN = re.compile(rf" {_HABIT} ")
 _HABIT_OPENS = re.compile(
@@ -45,7 +45,7 @@ _HABIT_OPENS = re.compile(
 )
 _HABIT_FOLLOWS = re.compile(
     r" (?:(?:in|of|on) (?:the |a )?\S+ |(?:like|such as) (?:this|these|those) (?:one )?)?"
-    rf"(?:(?:is|are|can|do|have|has|also|be|not|most|very|well) )*{_HABIT} "
+    rf"(?:(?:is|are|can|may|might|do|have|has|also|be|not|most|very|well) )*{_HABIT} "
 )
 _ALWAYS_IN = re.compile(rf" {_ALWAYS} ")
 _NATURE_FOLLOWS = re.compile(
@@ -58,9 +58,12 @@ _IN_THIS_IMAGE = re.compile(
     r"|focal|subject|centerpiece) "
 )
 _GUESSES = re.compile(r" (?:suggest\w*|indicat\w+|might|may|likely|possibly) ")
+_KIND_OF = r" (?:an? [a-z]+ is an?|[a-z]+s are an?) (?:type|kind|species|breed|relative) of "
+_IS_A_KIND_OF = re.compile(_KIND_OF + r"(?:\S+ ){0,2}$")
 _ACTIVITY = r" [a-z]+ing "
 _IS_PRAISED = re.compile(  # "Riding a bicycle is good exercise."
-    r" (?:[a-z]+ ){0,3}?(?:is(?! an? (?:\S+ )?(?:man|woman|person|boy|girl))|can be|requires|takes) "
+    r" (?:[a-z]+ ){0,3}?(?:is(?! an? (?:\S+ )?(?:man|woman|person|boy|girl))"
+    r"|can be|requires|takes) "
 )
 _FOND_OF = re.compile(rf" {_FONDNESS} (?:to \w+ |\w+ing )?$")
 
@@ -81,6 +84,8 @@ def _is_generic(mention: Context) -> bool:
         ):
             return True
     if re.fullmatch(_ACTIVITY, mention.opening) and _IS_PRAISED.match(mention.rest):
+        return True
+    if not mention.is_subject and _IS_A_KIND_OF.match(spaced(mention.before)):
         return True
     if not mention.is_subject:
         return bool(_FOND_OF.search(mention.lead)) and mention.determiner != "counted"
@@ -121,7 +126,7 @@ GENERIC = Rule(
     UNSPECIFIC
     & (
         BEFORE.str.contains(rf" (?:{_HABIT}|{_FONDNESS}|most|many|where|ways?|how|in which) ")
-        | BEFORE.str.contains(f"^{_ACTIVITY}")
+        | BEFORE.str.contains(f"^{_ACTIVITY}|^{_KIND_OF}")
         | AFTER.str.contains(rf" (?:{_HABIT}|{_ALWAYS}) ")
         | (
             AFTER.str.contains(

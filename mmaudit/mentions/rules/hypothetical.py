@@ -44,13 +44,19 @@ _WOULD_ACT = re.compile(
     r"|(?:could|might|may|can|must) (?:also |\w+ly )?"
     r"(?!be |also |have been |appear|seem|just |still |\w+ly )[a-z]+ )"
 )
+_IS_PLACED = re.compile(r" (?:in|on|at|near|with|sitting|standing|holding|wearing) ")
 _INFERRED = re.compile(rf" {_INFERS} (?:that |at )?(?:there (?:may|might|could) be )?$")
 
 
 def _is_hypothetical(mention: Context) -> bool:
     lead, opening = mention.lead, mention.opening
     if not mention.vague:
-        if mention.is_person and mention.is_known_by_deed and _INFERRED.search(lead):
+        if (
+            mention.is_person
+            and _INFERRED.search(lead)
+            and (mention.is_known_by_deed or mention.term.text in ("person", "individual"))
+            and not _IS_PLACED.match(mention.rest)
+        ):
             return True
         return mention.determiner == "counted" and bool(_HAS_ROOM.search(lead))
     clause = spaced(mention.before[max(0, mention.clause_start - 2) : mention.list_start])

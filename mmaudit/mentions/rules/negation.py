@@ -53,7 +53,8 @@ _PERCEIVES = re.compile(
 )
 _IS_IN_VIEW = re.compile(rf" (?:{_FILLER} )+{_IN_VIEW} ")
 _IS_ABSENT = re.compile(
-    rf" (?:{_FILLER} )*(?:(?:not|no longer|never) (?:{_FILLER_AFTER_NOT} )*{_IN_VIEW} (?!to )"
+    rf" (?:{_FILLER} )*(?:(?:not|no longer|never) (?:{_FILLER_AFTER_NOT} )*{_IN_VIEW} "
+    r"(?!to |in the (?:mirror|reflection))"
     rf"|{_AWAY} |(?:missing|lacking) (?:\W|from |in |$))"
 )
 

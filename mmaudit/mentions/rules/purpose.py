@@ -61,7 +61,7 @@ _SHOWS_BALL = re.compile(r" (?:, )?(?:which|that|in|near|\w+ing) ")
 
 
 def _is_purpose(mention: Context) -> bool:
-    lead, following = mention.lead, mention.word_after()
+    lead = mention.lead
     if _AWAITED.search(lead):
         return mention.term.coco_class not in ("traffic light", "microwave", "oven", "toaster")
     if lead.endswith(" to catch ") and mention.term.coco_class in ("bus", "train", "airplane"):
@@ -69,11 +69,9 @@ def _is_purpose(mention: Context) -> bool:
     if mention.term.coco_class == "sports ball" and re.search(_BEFORE_THE_BALL + "$", lead):
         return not _SHOWS_BALL.match(mention.rest)
     if mention.is_person and (_IS_OWNER.search(lead) or re.search(_YET_TO_BE + "$", lead)):
-        return mention.vague or mention.is_known_by_deed
+        return mention.vague or _is_anyone(mention)
     if lead.endswith(" for ") and not _REALLY_THERE.search(lead):
-        served = mention.is_person and (
-            mention.is_known_by_deed or (mention.term.plural and following == "to")
-        )
+        served = mention.is_person and _is_anyone(mention)
         return mention.determiner != "definite" or served
     if not mention.vague or _HAPPENING.search(lead):
         return False
@@ -85,6 +83,13 @@ def _is_purpose(mention: Context) -> bool:
         return True
     is_audience = mention.is_person and bare_plural and _IS_AUDIENCE.search(lead)
     return bool(is_audience) and not _ADDRESSES.search(lead)
+
+
+def _is_anyone(mention: Context) -> bool:
+    """Whether "the visitors" or "the person using it" are whoever they may be."""
+    unplaced = mention.word_after() in ("", ".", ",", "to", "or")
+    is_role = mention.term.plural and mention.term.text not in en.PEOPLE
+    return mention.is_known_by_deed or (unplaced and is_role and mention.first_word == "the")
 
 
 PURPOSE = Rule(

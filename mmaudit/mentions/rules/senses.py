@@ -8,7 +8,7 @@ from mmaudit.mentions.rules import english as en
 from mmaudit.mentions.rules.context import BEFORE, Context, Rule, spaced
 
 _OWNS = re.compile(
-    r" (?:\S+ ){0,12}?"
+    r" (?:\S+ ){0,14}?"
     + en.either(
         r"""with | has | have | having | pull\w* | haul\w* | carr\w+ | featur\w+ | is an? | its | 's
         | (?:consist\w*|made up|composed|comprised) of"""
@@ -19,6 +19,10 @@ _STANDS_APART = re.compile(
     r" (?:parked|road|street|lot|driving|near|next|beside|behind|trucks|buildings|people"
     r"|and (?:a|two|several)) "
 )
+_IN_A_ROW = re.compile(
+    r" (?:(?:pull|haul)\w* (?:\S+ ){0,4}|(?:train|line|string|series) of (?:\S+ ){0,2})$"
+)
+_INSIDE = re.compile(r" (?:in|inside|into) (?:\S+ of )?(?:the|each|one) (?:\S+ )?$")
 
 
 def _is_part(mention: Context) -> bool:
@@ -33,15 +37,18 @@ def _is_part(mention: Context) -> bool:
         return True
     tokens = mention.before
     whole = next((i for i in reversed(range(len(tokens))) if tokens[i] in wholes), None)
+    lead = spaced(tokens[: mention.phrase[0]])
+    if mention.term.plural and _IN_A_ROW.search(spaced(tokens)) and not _STANDS_APART.search(lead):
+        return True
     if whole is None:
         return False
     between = spaced(tokens[whole + 1 :])
     if mention.first_word in ("its", "'s"):
         return True
-    if _STANDS_APART.search(between + spaced(mention.after[:6])):
+    if _STANDS_APART.search(between) or _STANDS_APART.match(spaced(mention.after[:1])):
         return False
-    inside = mention.specific and mention.word_before(mention.phrase[0]) in ("in", "inside", "into")
-    return inside or bool(_OWNS.match(between))
+    inside = mention.specific and _INSIDE.search(between)
+    return bool(inside) or bool(_OWNS.match(between))
 
 
 _LINKING = en.BE | en.verbs("look seem appear feel remain") | en.words("very quite rather so")
