@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from mmaudit.benchmarks.choices import score_choices as score_choices
     from mmaudit.benchmarks.mmvp import score_mmvp as score_mmvp
     from mmaudit.benchmarks.pope.score import score_pope as score_pope
+    from mmaudit.demonstration import demo as demo
+    from mmaudit.embedding import embed as embed
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
+    from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
 
 _MODULES = {function_name(command): module for command, module in COMMANDS.items()}
 __all__ = ["MmauditError"]

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 
 # Command name -> the module that holds its function. `--help` keeps this order.
 COMMANDS: dict[str, str] = {
+    "demo": "mmaudit.demonstration",
+    "mine-blind-pairs": "mmaudit.pairs.command",
+    "embed": "mmaudit.embedding",
     "score pope": "mmaudit.benchmarks.pope.score",
     "score choices": "mmaudit.benchmarks.choices",
     "score mmvp": "mmaudit.benchmarks.mmvp",

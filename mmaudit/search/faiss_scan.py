@@ -47,7 +47,7 @@ def _gpu_resources() -> object:
 
 
 def _query_of_each(limits: Rows) -> Rows:
-    return np.repeat(np.arange(len(limits) - 1), np.diff(limits.astype(np.int64)))
+    return np.repeat(np.arange(len(limits) - 1), (limits[1:] - limits[:-1]).astype(np.int64))
 
 
 def faiss_scans(

@@ -22,8 +22,9 @@ def choose_axes(left: Vectors, right: Vectors, floor: float) -> Floats | None:
     width = left.width
     if len(left) * len(right) < _FEWEST_PAIRS * max(1, width / 768) ** 2:
         return None
-    fit = np.vstack([side[side.sample(_FIT_ROWS // 2, seed)].unit() for seed, side in
-                     enumerate((left, right))])
+    fit = np.vstack(
+        [side[side.sample(_FIT_ROWS // 2, seed)].unit() for seed, side in enumerate((left, right))]
+    )
     # Not centred: the mean direction is the first axis, so products stay products.
     axes = np.linalg.eigh((fit.T @ fit).astype(np.float64))[1][:, ::-1].astype(np.float32)
 

@@ -42,7 +42,7 @@ class Tile:
             cosines = (left[left_rows].unit(sums) @ right[right_rows].unit(sums).T)[i, j]
         else:
             cosines = left[left_rows[i]].dots(right[right_rows[j]], sums)
-        return cosines.astype(np.float32, copy=False)
+        return np.asarray(cosines, np.float32)
 
 
 @dataclass(frozen=True)

@@ -77,4 +77,5 @@ class Vectors:
             ours = self.array[self.rows[part]].astype(dtype, copy=False)
             theirs = other.array[other.rows[part]].astype(dtype, copy=False)
             products[part] = np.einsum("ij,ij->i", ours, theirs)
-        return products * self.inverse_lengths[self.rows] * other.inverse_lengths[other.rows]
+        products *= self.inverse_lengths[self.rows] * other.inverse_lengths[other.rows]
+        return products

@@ -1,6 +1,7 @@
 """Rows from Parquet, `datasets` and tables in memory. An image cell is `{bytes, path}`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -39,18 +40,26 @@ class ArrowBatch(Batch):
         return decoded
 
 
-def parquet_batches(file: IO[bytes], name: str, start: int = 0) -> Iterator[ArrowBatch]:
+@contextmanager
+def open_parquet(file: IO[bytes], name: str) -> Iterator[Any]:
+    """A `pyarrow.parquet.ParquetFile`. Damage met within the block is explained too."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        parquet = pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+        yield pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+    except (pa.ArrowException, OSError) as error:
+        raise MmauditError(f"{name} cannot be read as Parquet ({error}). Copy it again.") from None
+
+
+def parquet_batches(file: IO[bytes], name: str, start: int = 0) -> Iterator[ArrowBatch]:
+    import pyarrow as pa
+
+    with open_parquet(file, name) as parquet:
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         size = _rows_per_batch(parquet.metadata.num_rows, sum(g.total_byte_size for g in groups))
         tables = (pa.Table.from_batches([part]) for part in parquet.iter_batches(size))
         yield from _numbered(tables, name, start)
-    except (pa.ArrowException, OSError) as error:
-        raise MmauditError(f"{name} cannot be read as Parquet ({error}). Copy it again.") from None
 
 
 def folder_batches(folder: Path, name: str) -> Iterator[ArrowBatch]:

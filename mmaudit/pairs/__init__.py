@@ -1,0 +1,1 @@
+"""CLIP-blind pairs: alike to a contrastive encoder, different to a self-supervised one."""

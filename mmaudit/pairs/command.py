@@ -1,0 +1,192 @@
+"""The `mine-blind-pairs` command."""
+
+import hashlib
+import os
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+
+from mmaudit.command import Input, Location, Option, Output, as_list, command
+from mmaudit.errors import MmauditError
+from mmaudit.hardware import check_device
+from mmaudit.models import find_model
+from mmaudit.pairs.mining import Findings, ImageMiner, mine_vectors
+from mmaudit.pairs.report import render_report
+from mmaudit.pairs.result import BlindPairs
+from mmaudit.pairs.sides import Sides
+from mmaudit.pairs.survey import Thresholds
+from mmaudit.runs import SKIPPED_SCHEMA, Counts, Run, new_run
+from mmaudit.search import Vectors
+from mmaudit.search.faiss_library import check_faiss
+from mmaudit.sources.corpus import Corpus, CorpusOptions
+from mmaudit.sources.npy import read_vectors
+from mmaudit.store import CachedEncoder, PrecisionChoice, open_store, options
+
+CLIP_MODEL = "timm/vit_large_patch14_clip_224.openai"
+SSL_MODEL = "timm/vit_large_patch14_dinov2.lvd142m"
+
+_SIDES = ("corpus", "against")
+_DUPLICATES = pl.Schema(dict.fromkeys(("id", "duplicate_of", "sha256", "side"), pl.String))
+
+
+@command
+def mine_blind_pairs(
+    corpus: Annotated[Any, Input(options.CORPUS_HELP + " Several are pooled.", many=True)] = (),
+    *,
+    output: Annotated[Location | None, Output()] = None,
+    clip_model: Annotated[str, Option("The contrastive encoder.")] = CLIP_MODEL,
+    ssl_model: Annotated[str, Option("The self-supervised encoder.")] = SSL_MODEL,
+    clip_min: Annotated[float, Option("Contrastive cosine to exceed.", -1, 1)] = 0.95,
+    ssl_max: Annotated[float, Option("Self-supervised cosine to stay below.", -1, 1)] = 0.6,
+    against: Annotated[Any, Input("Pair CORPUS only with this corpus.", many=True)] = (),
+    clip_embeddings: Annotated[Any, Input("Your contrastive vectors (.npy), not CORPUS.")] = None,
+    ssl_embeddings: Annotated[Any, Input("Your self-supervised vectors, row for row.")] = None,
+    images: options.Images = None,
+    against_images: Annotated[Location | None, Input("As --images, for --against.")] = None,
+    image_column: options.ImageColumn = None,
+    split: options.Split = None,
+    subset: options.Subset = None,
+    store: options.Store = None,
+    device: options.Device = "auto",
+    precision: Annotated[
+        PrecisionChoice, Option("Of the first pass. The pairs and cosines are always fp32's.")
+    ] = "auto",
+) -> BlindPairs:
+    """Find image pairs that CLIP confuses and DINOv2 tells apart.
+
+    Both bounds are strict cosine similarities. The search is exact, and each pair appears once.
+    Byte-identical files count as one image.
+    """
+    has_vectors = clip_embeddings is not None or ssl_embeddings is not None
+    if has_vectors == bool(as_list(corpus)) or (has_vectors and as_list(against)):
+        raise MmauditError(
+            "Give either a CORPUS of images (and any --against), "
+            "or both --clip-embeddings and --ssl-embeddings."
+        )
+    check_faiss()
+    check_device(device)
+    thresholds = Thresholds(clip_min, ssl_max)
+    with new_run(output) as run:
+        if has_vectors:
+            return _from_vectors(clip_embeddings, ssl_embeddings, thresholds, device, run)
+        corpora = [
+            Corpus(as_list(sources), CorpusOptions(root, image_column, split, subset))
+            for sources, root in ((corpus, images), (against, against_images))
+            if as_list(sources)
+        ]
+        models = find_model(clip_model), find_model(ssl_model)
+        clip, ssl = (CachedEncoder(open_store(store), m, device, precision) for m in models)
+        return _from_images(corpora, clip, ssl, thresholds, device, run)
+
+
+def _from_vectors(
+    clip_source: Any, ssl_source: Any, thresholds: Thresholds, device: str, run: Run | None
+) -> BlindPairs:
+    clip, ssl = _vectors(clip_source, "clip", run), _vectors(ssl_source, "ssl", run)
+    if len(clip) != len(ssl):
+        raise MmauditError(
+            f"--clip-embeddings has {len(clip):,} rows and --ssl-embeddings has {len(ssl):,}. "
+            "Row k of each must be the same image: encode the same list with both models."
+        )
+    findings = mine_vectors(clip, ssl, thresholds, device)
+    ids = pl.DataFrame({"id_a": np.arange(len(clip)), "id_b": np.arange(len(clip))})
+    result = _result(findings, ids, thresholds, run)
+    if run:
+        _finish(run, result, render_report(result, findings, ids, None))
+    return result
+
+
+def _vectors(source: Any, role: str, run: Run | None) -> Vectors:
+    if source is None:
+        raise MmauditError(f"--{role}-embeddings is missing. Give the vectors of both encoders.")
+    is_file = isinstance(source, str | os.PathLike)
+    name = os.fspath(source) if is_file else f"{role}_embeddings"
+    array = read_vectors(source, name)
+    if run:
+        digest = None if is_file else hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+        run.add_input(f"{role}_embeddings", name, digest)
+    return Vectors.of(array, name)
+
+
+def _from_images(
+    corpora: list[Corpus],
+    clip: CachedEncoder,
+    ssl: CachedEncoder,
+    thresholds: Thresholds,
+    device: str,
+    run: Run | None,
+) -> BlindPairs:
+    for corpus in corpora:
+        clip.scan(corpus)
+    images = _distinct_images(corpora)
+    sides = Sides(images["id_a"].is_not_null().to_numpy(), images["id_b"].is_not_null().to_numpy())
+    miner = ImageMiner(corpora, images, sides, clip, ssl, thresholds, device)
+    findings = miner.mine()
+    encoded = {"clip": dict(clip.encoded), "ssl": dict(ssl.encoded)}
+    result = _result(findings, images, thresholds, run, corpora, encoded)
+    if run:
+        run.models += [clip.model.record("clip"), ssl.model.record("ssl")]
+        for side, corpus in zip(_SIDES, corpora, strict=False):
+            for name, digest in corpus.fingerprints():
+                run.add_input(side, name, digest)
+        run.write_table("images", _with_sides([corpus.public_images() for corpus in corpora]))
+        _finish(run, result, render_report(result, findings, images, miner))
+    return result
+
+
+def _distinct_images(corpora: list[Corpus]) -> pl.DataFrame:
+    """The first copy of each image, with its id on each side (null where it is not on it)."""
+    firsts = [c.images.unique("sha256", keep="first", maintain_order=True) for c in corpora]
+    images = pl.concat(first.with_columns(corpus=k) for k, first in enumerate(firsts))
+    images = images.unique("sha256", keep="first", maintain_order=True)
+    for column, first in (("id_a", firsts[0]), ("id_b", firsts[-1])):
+        ids = first.select("sha256", pl.col("id").alias(column))
+        images = images.join(ids, on="sha256", how="left", maintain_order="left")
+    return images
+
+
+def _with_sides(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(t.with_columns(side=pl.lit(s)) for s, t in zip(_SIDES, tables, strict=False))
+
+
+def _result(
+    findings: Findings,
+    ids: pl.DataFrame,
+    thresholds: Thresholds,
+    run: Run | None,
+    corpora: list[Corpus] | None = None,
+    encoded: dict[str, dict[str, int]] | None = None,
+) -> BlindPairs:
+    duplicates, skipped = _DUPLICATES.to_frame(), SKIPPED_SCHEMA.to_frame()
+    if corpora:
+        duplicates = _with_sides([corpus.duplicates() for corpus in corpora])
+        note = pl.format("{} (in --against)", "reason")
+        others = [corpus.skipped.with_columns(reason=note) for corpus in corpora[1:]]
+        skipped = pl.concat([corpora[0].skipped, *others])
+    blind = findings.blind
+    return BlindPairs(
+        run=run.path if run else None,
+        pairs=pl.DataFrame(
+            [
+                ids["id_a"].gather(blind["a"]),
+                ids["id_b"].gather(blind["b"]),
+                blind["clip_cosine"],
+                blind["ssl_cosine"],
+            ]
+        ),
+        duplicates=duplicates,
+        skipped=skipped,
+        images=ids.height,
+        clip_min=thresholds.clip_min,
+        ssl_max=thresholds.ssl_max,
+        settled_within=(findings.margins.clip_min, min(1, findings.margins.ssl_max)),
+        encoded=encoded or {"clip": {}, "ssl": {}},
+    )
+
+
+def _finish(run: Run, result: BlindPairs, report: str) -> None:
+    run.write_table("pairs", result.pairs)
+    run.write_table("duplicates", result.duplicates)
+    counts = Counts(result.images, result.duplicates.height, result.skipped.height)
+    run.finish(result, counts=counts, report=report, skipped=result.skipped)

@@ -1,0 +1,6 @@
+"""Image corpora: folders, tar shards, tables, files that name images, and `datasets` datasets."""
+
+from mmaudit.sources.corpus.corpus import Corpus, ImageBytes, read_images
+from mmaudit.sources.corpus.entries import CorpusOptions
+
+__all__ = ["Corpus", "CorpusOptions", "ImageBytes", "read_images"]

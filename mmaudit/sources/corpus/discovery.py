@@ -1,0 +1,173 @@
+"""Working out what a corpus argument is, and listing the files in it."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from mmaudit.errors import MmauditError
+from mmaudit.progress import note
+from mmaudit.sources.corpus import row_sources
+from mmaudit.sources.corpus.entries import CorpusOptions, Entry, Locator, absolute, has_image_suffix
+from mmaudit.sources.corpus.row_images import row_entries
+from mmaudit.sources.corpus.tars import TAR_SUFFIXES, tar_entries
+from mmaudit.sources.files import is_remote, local_path, remote_filesystem
+from mmaudit.sources.images import UnreadableImage
+
+_NUMBER_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
+_MOST_SHARDS = 10**6
+_DATASET_MARKS = ("state.json", "dataset_dict.json")
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
+
+Files = dict[str, str]
+"""A file's name within the corpus -> its path."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: Iterator[Entry]
+    size: int | None = None
+    """The number of entries, if it is known before they are read."""
+    memory: row_sources.RowSource | None = None
+
+
+def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
+    """Check that `source` exists and say what is in it. No image is read yet."""
+    if not isinstance(source, str | os.PathLike):
+        is_dataset = hasattr(source, "with_format")
+        rows = (row_sources.MemoryDataset if is_dataset else row_sources.MemoryTable)(name, source)
+        return Listing(row_entries(rows, "", options), memory=rows)
+    if row_sources.HUB_DATASET.fullmatch(os.fspath(source)):
+        return Listing(row_entries(row_sources.HubDataset(os.fspath(source)), "", options))
+    path = absolute(source)
+    if _is_folder(path):
+        files = _walk(path)
+        if any(mark in files for mark in _DATASET_MARKS) and any(".arrow" in f for f in files):
+            return Listing(row_entries(row_sources.SavedDataset(path), "", options))
+        return _listing(_corpus_files(files, source), options)
+    if not _NUMBER_RANGE.search(path) and _exists(path):
+        return Listing(_file_entries(PurePosixPath(path).name, path, "", options))
+    if files := _match(path):
+        return _listing(files, options)
+    raise MmauditError(
+        f"{source} does not exist. Check the path; a dataset on the Hub is hf://datasets/ORG/NAME."
+    )
+
+
+def _listing(files: Files, options: CorpusOptions) -> Listing:
+    names = sorted(files, key=_natural_order)
+    entries = chain.from_iterable(_file_entries(n, files[n], f"{n}/", options) for n in names)
+    return Listing(entries, len(names) if all(map(_may_be_image, names)) else None)
+
+
+def _file_entries(name: str, path: str, prefix: str, options: CorpusOptions) -> Iterator[Entry]:
+    if (readable := os.fsencode(name).decode(errors="backslashreplace")) != name:
+        yield Entry(readable, Locator("file", ""), UnreadableImage("name is not UTF-8: rename it"))
+    elif name.endswith("/"):
+        yield Entry(name, Locator("file", path), UnreadableImage("folder cannot be listed"))
+    elif name.lower().endswith(TAR_SUFFIXES):
+        yield from tar_entries(path, prefix)
+    elif name.lower().endswith(".parquet"):
+        yield from row_entries(row_sources.ParquetRows(path), prefix, options)
+    elif _may_be_image(name):
+        yield Entry(name, Locator("file", path))
+    else:
+        yield from row_entries(row_sources.FileRows(path), prefix, options)
+
+
+def _may_be_image(name: str) -> bool:
+    return has_image_suffix(name) or name.endswith("/") or not PurePosixPath(name).suffix
+
+
+def _corpus_files(files: Files, source: object) -> Files:
+    """A folder's images and tar shards. Parquet beside those is their metadata."""
+    chosen = {
+        n: p for n, p in files.items() if _may_be_image(n) or n.lower().endswith(TAR_SUFFIXES)
+    }
+    if not any(PurePosixPath(name).suffix for name in chosen):
+        chosen = {n: p for n, p in files.items() if n.lower().endswith(".parquet")} or chosen
+    if not chosen:
+        raise MmauditError(
+            f"{source} holds no images, tar shards or Parquet files. Name a folder that does, "
+            "or a file that lists the images."
+        )
+    if others := sorted({PurePosixPath(name).suffix for name in files.keys() - chosen.keys()}):
+        note(f"Passing over {len(files) - len(chosen):,} other files ({' '.join(others[:8])}).")
+    return chosen
+
+
+def _natural_order(name: str) -> list[str | int]:
+    """2.jpg before 10.jpg."""
+    pieces = re.split(r"([0-9]+)", name)
+    return [int(piece) if k % 2 else piece for k, piece in enumerate(pieces)] + [-1, name]
+
+
+def _is_folder(path: str) -> bool:
+    if not is_remote(path):
+        return Path(path).is_dir()
+    filesystem, inner = remote_filesystem(path)
+    if path.startswith("http"):  # fsspec would download a file to look for links in it
+        return path.endswith("/")
+    return bool(filesystem.isdir(inner))
+
+
+def _exists(path: str) -> bool:
+    if not is_remote(path):
+        return Path(path).exists()
+    filesystem, inner = remote_filesystem(path)
+    return bool(filesystem.exists(inner))
+
+
+def _is_hidden(name: str) -> bool:
+    """Thumbnail caches, version control and macOS's resource forks."""
+    *folders, file = name.split("/")
+    in_hidden = any(folder.startswith(".") or folder in _SYSTEM_FOLDERS for folder in folders)
+    return in_hidden or file.startswith("._") or (file.startswith(".") and "." not in file[1:])
+
+
+def _walk(root: str) -> Files:
+    if is_remote(root):
+        filesystem, inner = remote_filesystem(root)
+        names = (path.removeprefix(inner).lstrip("/") for path in filesystem.find(inner))
+        return {name: f"{root.rstrip('/')}/{name}" for name in names if not _is_hidden(name)}
+
+    files: Files = {}
+    visited = set()
+
+    def relative(folder: str) -> str:
+        return "" if folder == root else Path(folder).relative_to(root).as_posix() + "/"
+
+    def unlisted(error: OSError) -> None:
+        files[relative(error.filename) or "./"] = error.filename
+
+    for folder, below, names_here in os.walk(root, onerror=unlisted, followlinks=True):
+        prefix, real = relative(folder), Path(folder).resolve()
+        if real in visited or _is_hidden(prefix):  # links can make a loop
+            below.clear()
+            continue
+        visited.add(real)
+        below.sort(key=lambda name: (Path(folder, name).is_symlink(), name))
+        files |= {prefix + n: folder + os.sep + n for n in names_here if not _is_hidden(n)}
+    return files
+
+
+def _match(pattern: str) -> Files:
+    """Files named by `shard-{000..009}.tar` or by wildcards, relative to the fixed folder."""
+    if numbers := _NUMBER_RANGE.search(pattern):
+        first, last = numbers.groups()
+        if int(last) - int(first) > _MOST_SHARDS:
+            raise MmauditError(f"{pattern} names more than {_MOST_SHARDS:,} files. Narrow it.")
+        span = range(int(first), int(last) + 1)
+        paths = [pattern.replace(numbers[0], str(n).zfill(len(first)), 1) for n in span]
+    elif is_remote(pattern):
+        filesystem, inner = remote_filesystem(pattern)
+        paths = [filesystem.unstrip_protocol(path) for path in filesystem.glob(inner)]
+    else:
+        found = glob.glob(pattern, recursive=True)  # noqa: PTH207
+        paths = [path for path in found if not local_path(path).is_dir()]
+    folder = re.split(r"[*?\[{]", pattern)[0].replace(os.sep, "/").rpartition("/")[0]
+    return {path[len(folder) + 1 :].replace(os.sep, "/"): path for path in paths}

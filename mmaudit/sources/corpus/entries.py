@@ -1,0 +1,90 @@
+"""What every kind of corpus yields: an image's id, and where its bytes lie."""
+
+import os
+import re
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from mmaudit.command import Location
+from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.sources.files import is_remote, local_path, open_binary
+from mmaudit.sources.images import MAX_FILE_BYTES, UnreadableImage
+
+_IMAGE_SUFFIX = re.compile(
+    r"\.(jpe?g|jpe|jfif|mpo|a?png|webp|gif|bmp|tiff?|avif|jp2|p[bgnp]m|ico|qoi"
+    # These cannot be decoded. They are listed as skipped, not passed over.
+    r"|hei[cf]|jxl|svg|dng|cr[23]|nef|arw|psd|tga|exr|dcm)$",
+    re.IGNORECASE,
+)
+
+TOO_LARGE = f"too large: more than {MAX_FILE_BYTES >> 20:,} MiB"
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    images: Location | None = None
+    """The root of relative image names. By default, the folder of the file that has them."""
+    column: str | None = None
+    split: str | None = None
+    subset: str | None = None
+
+
+class Locator(NamedTuple):
+    kind: str
+    """file, tar, parquet, rows, saved-dataset, hub-dataset or memory."""
+    path: str
+    part: str | None = None
+    """A row group or shard: the least that must be read to reach `row`."""
+    row: int | None = None
+    column: str | None = None
+    item: int | None = None
+    """Which of the row's images."""
+    offset: int | None = None
+    size: int | None = None
+
+
+LOCATOR_SCHEMA = pl.Schema(
+    dict.fromkeys(Locator._fields, pl.Int64)
+    | dict.fromkeys(("kind", "path", "part", "column"), pl.String)
+)
+
+
+class Entry(NamedTuple):
+    id: str
+    locator: Locator
+    data: bytes | UnreadableImage | None = None
+    """None for a file that has yet to be read."""
+
+
+def has_image_suffix(name: str) -> bool:
+    return bool(_IMAGE_SUFFIX.search(name))
+
+
+def absolute(location: Location) -> str:
+    """`location` in a form that still finds it from another folder."""
+    return os.fspath(location) if is_remote(location) else str(local_path(location).absolute())
+
+
+def read_file(path: str) -> bytes | UnreadableImage:
+    try:
+        if not is_remote(path):
+            status = Path(path).stat()
+            if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
+                return UnreadableImage("not a regular file")
+            if status.st_size > MAX_FILE_BYTES:
+                return UnreadableImage(TOO_LARGE)
+        with open_binary(path) as file:
+            if (getattr(file, "size", None) or 0) > MAX_FILE_BYTES:
+                return UnreadableImage(TOO_LARGE)
+            return file.read()
+    except FileNotFoundError:
+        return UnreadableImage("missing file")
+    except MmauditError:
+        raise
+    except Exception as error:  # each remote filesystem has errors of its own
+        cause = getattr(error, "strerror", None) or without_secrets(str(error))
+        return UnreadableImage(f"cannot be read: {cause}")

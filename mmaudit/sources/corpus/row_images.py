@@ -1,0 +1,123 @@
+"""The images that rows hold or name."""
+
+import base64
+import binascii
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.sources.conversations.images import EmbeddedImage, ImageReference, image_references
+from mmaudit.sources.corpus.entries import CorpusOptions, Entry, Locator, absolute
+from mmaudit.sources.corpus.row_sources import RowSource
+from mmaudit.sources.files import is_remote
+from mmaudit.sources.images import UnreadableImage
+from mmaudit.sources.records import Row
+
+_PATH_COLUMNS = ("path", "filepath", "file_path", "file", "url")
+_ID_COLUMNS = ("id", "image_id", "key", "__key__", "uid", "file_name", "filename", "name", "path")
+_LONGEST_DIGEST = 64  # shorter bytes in a column of no usual name are a hash, not an image
+
+
+def row_entries(source: RowSource, prefix: str, options: CorpusOptions) -> Iterator[Entry]:
+    """A file that rows name is one entry, called as they call it, however often it is named."""
+    root = absolute(options.images or _folder_of(source))
+    numbers: Counter[str] = Counter()
+    named: set[str] = set()
+    has_images, columns = False, None
+    for part, split in source.parts(options):
+        for index, row in enumerate(source.rows(part)):
+            number = f"{prefix}{split}{numbers[split]}"
+            numbers[split] += 1
+            place = Locator(source.kind, source.path, part, index, options.column)
+            references = _references(row, options.column, source.path)
+            has_images, columns = has_images or bool(references), columns or list(row)
+            if not references:
+                yield Entry(f"row {number}", place, UnreadableImage("the row has no image"))
+            for item, reference in enumerate(references):
+                if isinstance(reference, EmbeddedImage):
+                    name = _own_id(row) or reference.path
+                    name = split + name if name else number
+                    name += f"/{item}" if len(references) > 1 else ""
+                    yield Entry(name, place._replace(item=item), reference.data)
+                elif reference not in named:
+                    named.add(reference)
+                    yield Entry(without_secrets(reference), Locator("file", _join(root, reference)))
+    if columns and not has_images:
+        raise MmauditError(
+            f"{source.path} has no images in {options.column or 'a column of a usual name'}. "
+            f"Pass one of its columns to --image-column: {', '.join(columns)}."
+        )
+
+
+def read_embedded(source: RowSource, locators: list[Locator]) -> Iterator[bytes]:
+    """The bytes at `locators`, which come in the source's order. Gone ones are empty."""
+    for part, group in groupby(locators, key=lambda locator: locator.part or ""):
+        wanted = defaultdict(list)
+        for locator in group:
+            wanted[locator.row].append(locator)
+        for index, row in enumerate(source.rows(part)):
+            for locator in wanted.pop(index, ()):
+                references = dict(enumerate(_references(row, locator.column, source.path)))
+                found = references.get(locator.item or 0)
+                yield found.data if isinstance(found, EmbeddedImage) else b""
+            if not wanted:
+                break
+        yield from (b"" for rest in wanted.values() for _ in rest)
+
+
+def _references(row: Row, column: str | None, source: str) -> list[ImageReference]:
+    """Bytes in the row win over a name beside them, which is often only where they came from."""
+    found = [_inline(reference) for reference in image_references(row, column)]
+    if column or any(isinstance(reference, EmbeddedImage) for reference in found):
+        return found
+    with_bytes = [key for key, value in row.items() if _holds_bytes(value)]
+    if len(with_bytes) > 1:
+        raise MmauditError(
+            f"{source} has bytes in {' and '.join(with_bytes)}. Pass one to --image-column."
+        )
+    if with_bytes:
+        return image_references(row, with_bytes[0])
+    paths = (key for key in row if key.lower() in _PATH_COLUMNS)
+    return found or next((image_references(row, key) for key in paths), [])
+
+
+def _holds_bytes(value: Any) -> bool:
+    data = value.get("bytes") if isinstance(value, dict) else value
+    return isinstance(data, bytes) and len(data) > _LONGEST_DIGEST
+
+
+def _inline(reference: ImageReference) -> ImageReference:
+    """A `data:` URI, or bare base64 of a JPEG or PNG, as its bytes."""
+    if isinstance(reference, str) and reference.startswith(("data:", "/9j/", "iVBORw0KGgo")):
+        try:
+            return EmbeddedImage(base64.b64decode(reference.rpartition(",")[2]), None)
+        except (binascii.Error, ValueError):
+            return EmbeddedImage(b"damaged base64", None)
+    return reference
+
+
+def _own_id(row: Row) -> str | None:
+    values = {key.lower(): value for key, value in row.items()}
+    ids = (values.get(column) for column in _ID_COLUMNS)
+    return next((str(value) for value in ids if isinstance(value, str | int)), None)
+
+
+def _folder_of(source: RowSource) -> str:
+    if source.kind == "memory":
+        return "."
+    if source.kind.endswith("dataset"):
+        return source.path
+    return (
+        posixpath.dirname(source.path) if is_remote(source.path) else str(Path(source.path).parent)
+    )
+
+
+def _join(root: str, name: str) -> str:
+    if is_remote(name):
+        return name
+    name = name.replace("\\", "/")  # as written on Windows
+    return posixpath.join(root, name) if is_remote(root) else str(Path(root, name))

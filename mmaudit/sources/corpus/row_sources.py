@@ -1,0 +1,156 @@
+"""Sources of rows, each cut into parts that can be read alone."""
+
+import functools
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from mmaudit.errors import MmauditError
+from mmaudit.sources.corpus.entries import CorpusOptions
+from mmaudit.sources.files import open_input
+from mmaudit.sources.records import Row, read_rows
+from mmaudit.sources.records.arrow_rows import open_parquet
+from mmaudit.sources.tables import read_table
+
+HUB_DATASET = re.compile(r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/?")
+
+_USUAL_COLUMNS = ("image", "images", "image_path", "file_name", "path", "url")
+_PARQUET_BATCH_ROWS = 64
+_DATASET_PART_ROWS = 256
+
+
+@dataclass
+class RowSource(ABC):
+    kind: ClassVar[str]
+    path: str
+
+    def parts(self, options: CorpusOptions) -> Iterator[tuple[str, str]]:
+        """Each part's name, with the prefix of its rows' numbers: its split, if it has one."""
+        yield "", ""
+
+    @abstractmethod
+    def rows(self, part: str) -> Iterator[Row]: ...
+
+
+class FileRows(RowSource):
+    """COCO JSON, an instruction file, or a spreadsheet."""
+
+    kind = "rows"
+
+    def rows(self, part: str) -> Iterator[Row]:
+        if self.path.lower().endswith((".csv", ".tsv", ".xlsx")):
+            return read_table(self.path, _USUAL_COLUMNS).rows.iter_rows(named=True)
+        return read_rows(self.path, within=("images", "data", "annotations"))
+
+
+class ParquetRows(RowSource):
+    kind = "parquet"
+
+    def parts(self, options: CorpusOptions) -> Iterator[tuple[str, str]]:
+        with self._open() as parquet:
+            return iter([(str(group), "") for group in range(parquet.num_row_groups)])
+
+    def rows(self, part: str) -> Iterator[Row]:
+        with self._open() as parquet:
+            for batch in parquet.iter_batches(_PARQUET_BATCH_ROWS, row_groups=[int(part)]):
+                yield from batch.to_pylist()
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with open_input(self.path) as file, open_parquet(file, self.path) as parquet:
+            yield parquet
+
+
+class _DatasetRows(RowSource):
+    """A `datasets` dataset. A part is `SUBSET/SPLIT/SHARD`."""
+
+    @abstractmethod
+    def splits(self, subset: str | None) -> dict[str, Any]: ...
+
+    def parts(self, options: CorpusOptions) -> Iterator[tuple[str, str]]:
+        splits = self.splits(options.subset)
+        if options.split and "" not in splits:
+            if options.split not in splits:
+                raise MmauditError(
+                    f"{self.path} has no split {options.split}. "
+                    f"Pass one of {', '.join(splits)} to --split."
+                )
+            splits = {options.split: splits[options.split]}
+        for split, dataset in splits.items():
+            for shard in range(_shard_count(dataset)):
+                yield f"{options.subset or ''}/{split}/{shard}", f"{split}/" if split else ""
+
+    def rows(self, part: str) -> Iterator[Row]:
+        subset, split, shard = part.rsplit("/", 2)
+        dataset = self.splits(subset or None)[split]
+        yield from read_rows(dataset.shard(_shard_count(dataset), int(shard), contiguous=True))
+
+
+def _shard_count(dataset: Any) -> int:
+    if hasattr(dataset, "__len__"):
+        return -(-len(dataset) // _DATASET_PART_ROWS)
+    return int(dataset.num_shards)
+
+
+def _by_split(dataset: Any) -> dict[str, Any]:
+    return {str(k): v for k, v in dataset.items()} if isinstance(dataset, dict) else {"": dataset}
+
+
+class SavedDataset(_DatasetRows):
+    kind = "saved-dataset"
+
+    def splits(self, subset: str | None) -> dict[str, Any]:
+        return self._splits
+
+    @functools.cached_property
+    def _splits(self) -> dict[str, Any]:
+        from datasets import load_from_disk
+
+        return _by_split(load_from_disk(self.path))
+
+
+class HubDataset(_DatasetRows):
+    kind = "hub-dataset"
+    _loaded: dict[str, Any] | None = None
+
+    def splits(self, subset: str | None) -> dict[str, Any]:
+        from datasets import load_dataset
+
+        if self._loaded is None:
+            name = HUB_DATASET.fullmatch(self.path)
+            assert name
+            try:
+                streams = load_dataset(
+                    name["repo"], subset, revision=name["revision"], streaming=True
+                )
+            except (OSError, ValueError, RuntimeError) as error:
+                raise MmauditError(
+                    f"Cannot open {self.path}: {error}\nCheck the name and the connection. A "
+                    "private dataset needs `hf auth login`; one with several subsets, --subset."
+                ) from error
+            self._loaded = _by_split(streams)
+        return self._loaded
+
+
+@dataclass
+class MemoryDataset(_DatasetRows):
+    kind = "memory"
+    dataset: Any
+
+    def splits(self, subset: str | None) -> dict[str, Any]:
+        return _by_split(self.dataset)
+
+
+@dataclass
+class MemoryTable(RowSource):
+    kind = "memory"
+    table: Any
+
+    def rows(self, part: str) -> Iterator[Row]:
+        return read_rows(self.table)
+
+
+STORED_KINDS = {kind.kind: kind for kind in (FileRows, ParquetRows, SavedDataset, HubDataset)}

@@ -1,0 +1,195 @@
+"""An encoder that computes only what the store lacks, and knows how rough its fast vectors are."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mmaudit.errors import MmauditError
+from mmaudit.hardware import Precision, fastest_precision
+from mmaudit.models import ImageModel
+from mmaudit.progress import note, progress
+from mmaudit.search import Vectors
+from mmaudit.sources.corpus import Corpus, ImageBytes
+from mmaudit.store.layout import model_folder
+from mmaudit.store.shards import Shards, load_vectors
+
+if TYPE_CHECKING:
+    from mmaudit.models.encoder import Encoder
+
+PrecisionChoice = Literal["auto", "fp32", "fp16", "bf16", "int8"]
+
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+"""Best first."""
+
+# Angles between a fast vector and the fp32 one, in radians.
+_USUAL_ERROR = {"fp32": 0.0, "fp16": 0.005, "bf16": 0.04, "int8": 0.04}
+_USELESS_ERROR = 0.15
+_STEP = 1.2
+
+_FEW_IMAGES = 16  # are encoded in fp32 sooner than a fast network is prepared and checked
+_TRIAL_IMAGES = {"cpu": 4, "cuda": 64}
+_MOST_COMPARED = 20_000
+
+
+class CachedEncoder:
+    """Vectors of one model. With a `precision` other than fp32, they are rough until settled."""
+
+    def __init__(
+        self, store: Path, model: ImageModel, device: str, precision: PrecisionChoice
+    ) -> None:
+        self.model = model
+        self.folder = model_folder(store, model)
+        self.encoded: Counter[str] = Counter()
+        """The images that this object has encoded, by precision."""
+        self._device = device
+        self._precision = precision
+        self._shards = {precision: Shards(self.folder / precision) for precision in PRECISIONS}
+        self._unreadable: dict[str, str] = {}
+
+    def scan(self, corpus: Corpus) -> None:
+        """Read all of `corpus` once, encoding what is new. Files that do not decode are skipped."""
+        queued: set[str] = set()
+
+        def new_images(advance: Callable[[int], None]) -> Iterator[ImageBytes]:
+            for batch in corpus.scan():
+                hashes = pl.Series([image.sha256 for image in batch], dtype=pl.String)
+                for image, held in zip(batch, self._holds(hashes, exact=False), strict=True):
+                    if held or image.sha256 in queued:
+                        advance(1)
+                    else:
+                        queued.add(image.sha256)
+                        yield image
+
+        with progress(f"Reading and encoding ({self.model.name})", corpus.size) as advance:
+            self._encode(new_images(advance), advance, exact=False)
+        corpus.skip(self._unreadable)
+
+    def ensure(self, wanted: Iterable[tuple[Corpus, pl.DataFrame]], *, exact: bool) -> None:
+        """Reread and encode those rows of scanned corpora that the store lacks."""
+        missing = [
+            (corpus, images.filter(~self._holds(images["sha256"], exact=exact)))
+            for corpus, images in wanted
+        ]
+        if total := sum(images.height for _, images in missing):
+            task = "Settling in fp32" if exact else "Encoding"
+            with progress(f"{task} ({self.model.name})", total) as advance:
+                reread = chain.from_iterable(_reread(*part) for part in missing)
+                self._encode(reread, advance, exact=exact)
+
+    def places(self, hashes: pl.Series) -> pl.DataFrame:
+        """sha256, file, row and precision of each hash's best vector, in the order given."""
+        wanted = hashes.to_frame("sha256")
+        indexes = [
+            shards.index.join(wanted, on="sha256", how="semi").with_columns(precision=pl.lit(name))
+            for name, shards in self._shards.items()
+        ]
+        best = pl.concat(indexes).unique("sha256", keep="first")
+        places = wanted.join(best, on="sha256", how="left", maintain_order="left")
+        assert not places["file"].has_nulls(), "vectors were read before they were encoded"
+        return places
+
+    def vectors(self, hashes: pl.Series) -> Vectors:
+        return Vectors.of(load_vectors(self.places(hashes)), f"The store's {self.folder}")
+
+    def allowance(self, hashes: pl.Series) -> float:
+        """How far the angle between two of these images' vectors may be from the fp32 angle.
+
+        Twice a vector's usual error, as if both erred straight against the pair, or the worst
+        error ever measured if that is more.
+        """
+        allowance = 0.0
+        for precision in set(self.places(hashes)["precision"].unique()) - {"fp32"}:
+            errors = np.append(self.errors(precision), 0)
+            usual = max(_USUAL_ERROR[precision], float(np.quantile(errors, 0.9, method="higher")))
+            allowance = max(allowance, 2 * usual, float(errors.max()))
+        # In steps, so that each newly measured error does not start another search.
+        return float(_STEP ** np.ceil(np.log(allowance) / np.log(_STEP))) if allowance else 0
+
+    def errors(self, precision: Precision) -> NDArray[np.float64]:
+        """Angles between the `precision` and fp32 vectors of the images that have both."""
+        both = self._shards[precision].index.join(self._shards["fp32"].index, on="sha256")
+        both = both.sort("sha256").head(_MOST_COMPARED)
+        rough = load_vectors(both.select("file", "row"))
+        exact = load_vectors(both.select(file="file_right", row="row_right"))
+        return np.asarray(
+            2 * np.arcsin(np.linalg.norm(rough - exact, axis=1).clip(0, 2) / 2), float
+        )
+
+    @functools.cached_property
+    def _encoder(self) -> "Encoder":
+        from mmaudit.models.encoder import Encoder
+
+        return Encoder(self.model, self._device)
+
+    def _holds(self, hashes: pl.Series, *, exact: bool) -> NDArray[np.bool_]:
+        """Whether each has a vector at least as good as is asked for."""
+        worst = (
+            "fp32" if exact else PRECISIONS[-1] if self._precision == "auto" else self._precision
+        )
+        good_enough = PRECISIONS[: PRECISIONS.index(worst) + 1]
+        return np.asarray(
+            np.any([self._shards[name].holds(hashes) for name in good_enough], axis=0)
+        )
+
+    def _encode(
+        self, images: Iterator[ImageBytes], advance: Callable[[int], None], *, exact: bool
+    ) -> None:
+        first = list(islice(images, _FEW_IMAGES + 1))
+        if not first:
+            return
+        images = chain(first, images)
+        if exact or (self._precision == "auto" and len(first) <= _FEW_IMAGES):
+            precision: Precision = "fp32"
+        else:
+            precision = self._try_fast_precision(images, advance)
+        self._write(images, precision, advance)
+
+    def _try_fast_precision(
+        self, images: Iterator[ImageBytes], advance: Callable[[int], None]
+    ) -> Precision:
+        """Encode the first images both ways, to learn the fast one's error before relying on it."""
+        device = self._encoder.device
+        fast = fastest_precision(device) if self._precision == "auto" else self._precision
+        if fast == "fp32":
+            return fast
+        enough = _TRIAL_IMAGES[device.partition(":")[0]]
+        while (lacking := enough - len(self.errors(fast))) > 0:
+            if not (trial := list(islice(images, lacking))):
+                return fast
+            self._write(trial, "fp32", advance)
+            self._write(trial, fast, lambda n: None)
+        if self._precision == "auto" and np.median(self.errors(fast)) > _USELESS_ERROR:
+            note(f"{fast} is too rough for {self.model.name}, so fp32 is used throughout.")
+            return "fp32"
+        return fast
+
+    def _write(
+        self, images: Iterable[ImageBytes], precision: Precision, advance: Callable[[int], None]
+    ) -> None:
+        def unreadable(sha256: str, reason: str) -> None:
+            self._unreadable[sha256] = reason
+            advance(1)
+
+        with self._shards[precision].writing() as writer:
+            for hashes, vectors in self._encoder.encode(images, precision, unreadable):
+                writer.add(hashes, vectors)
+                self.encoded[precision] += len(hashes)
+                advance(len(hashes))
+
+
+def _reread(corpus: Corpus, images: pl.DataFrame) -> Iterator[ImageBytes]:
+    for sha256, data in corpus.read(images):
+        if data is None:
+            name, path = images.filter(sha256=sha256).select("id", "path").row(0)
+            raise MmauditError(
+                f"{name} ({path}) changed or vanished while this command ran. "
+                "Run it again: the store has kept the work so far."
+            )
+        yield ImageBytes(sha256, data)
