@@ -6,9 +6,10 @@ from mmaudit.sources.conversations import (
     EmbeddedImage,
     Fields,
     image_references,
+    read_columns,
     read_conversation,
 )
-from mmaudit.sources.records import read_rows
+from mmaudit.sources.records import read_batches, read_rows
 
 
 def chat(question, answer="A"):
@@ -64,3 +65,29 @@ def test_published_samples(shared):
             assert conversation.roles[:2] == [QUESTION, ANSWER]
             assert conversation.has_video == ("<video>" in "".join(conversation.texts))
             assert len(conversation.images) == "".join(conversation.texts).count("<image>")
+
+
+ODD_ROWS = [
+    {"image": "", "conversations": LLAVA},
+    {"image": 7, "conversations": [{"from": "SYSTEM", "value": ""}, {"from": "GPT", "value": "A"}]},
+    {"image": ["a", "b"], "conversations": LLAVA},
+    {"image": "a.jpg", "conversations": LLAVA, "video": "a.mp4"},
+    {"image": "a.jpg", "conversations": []},
+    {"file_name": "a.jpg", "prompt": "", "text": "A"},
+    {"image_id": 0, "caption": "<img>b.jpg</img>", 'odd "key"': 1},
+    {"image_id": 0, "caption": "<img>b.jpg</img>"},
+    {"images": ["a", "b"], "messages": chat("Q")},
+    {"images": [], "messages": chat("<img>b.jpg</img>")},
+]
+
+
+@pytest.mark.parametrize("first", LAYOUTS + ODD_ROWS)
+def test_columns_agree_with_rows_whatever_shape_comes_first(first):
+    rows = [first, *ODD_ROWS, *LAYOUTS]
+    columns = read_columns(next(read_batches(rows)), Fields())
+    read = list(enumerate(read_conversation(row, Fields()) for row in rows))
+    assert columns.turns.drop("is_plain").rows() == [
+        (index, turn, c.roles[turn], text) for index, c in read for turn, text in enumerate(c.texts)
+    ]
+    assert columns.images.rows() == [(index, name) for index, c in read for name in c.images]
+    assert columns.videos == [index for index, c in read if c.has_video]

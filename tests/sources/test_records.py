@@ -44,8 +44,19 @@ def test_every_json_shape_gives_the_rows_and_keeps_its_bytes(tmp_path, shape):
     assert [json.loads(b.data[slice(*span)]) for b in batches for span in b.spans] == ROWS
 
 
-def test_lines_stream(tmp_path):
-    assert max(len(batch.data) for batch in read_batches(saved(tmp_path, LINES))) < 400
+@pytest.mark.parametrize("shape", ["array", "lines", "indented objects"])
+def test_files_stream(tmp_path, shape):
+    assert max(len(batch.data) for batch in read_batches(saved(tmp_path, SHAPES[shape]))) < 400
+
+
+@pytest.mark.parametrize("block", range(20, 130, 3))
+def test_what_only_looks_like_a_break_between_rows_is_none(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(json_rows, "_BLOCK_BYTES", block)
+    rows = [{"id": n} for n in range(5)] + [{"id": [{"id": 1}, {"id": 2}] * 9}, {"id": 7}]
+    path = saved(tmp_path, json.dumps(rows))
+    batches = list(read_batches(path))
+    assert [row for batch in batches for row in batch.rows()] == rows
+    assert b"".join(b.data[slice(*b.piece)] for b in batches) == path.read_bytes()
 
 
 def test_other_sources_give_the_same_rows(tmp_path):
@@ -84,6 +95,7 @@ def test_what_python_writes_beyond_the_standard_is_read(tmp_path, form):
     [
         (LINES + "{'id': 1}\n" + LINES, "line 10, row 9 .*not valid JSON"),
         (LINES + '{"id": "ab', "line 10, row 9 .*cut short"),
+        ("[" + '{"a": 1},\n' * 50 + '{"a": x},\n' * 50, "line 51, row 50 .*not valid JSON"),
         ('[{"a": 1},\n{"a": 2}', "line 2.*cut short"),
         ('[{"a": 1},\n"b", {"a": 2}]', "line 2, row 1 .*not an object"),
         (LINES.encode("utf-16"), "not UTF-8"),
@@ -104,7 +116,7 @@ def test_a_document_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(json_rows, "MAX_DOCUMENT_BYTES", 500)
     assert list(read_rows(saved(tmp_path, LINES))) == ROWS
     with pytest.raises(MmauditError, match="Save it as JSON Lines"):
-        list(read_rows(saved(tmp_path, SHAPES["array"])))
+        list(read_rows(saved(tmp_path, SHAPES["wrapped"])))
 
 
 def test_typed_decoding_names_the_row():

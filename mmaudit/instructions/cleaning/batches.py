@@ -1,20 +1,18 @@
 """Cleaning one batch of rows."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
-from mmaudit.instructions.cleaning.exchanges import edit_row
+from mmaudit.instructions.cleaning.changes import change_rows
 from mmaudit.instructions.cleaning.flags import find_absent_mentions, reasons_to_spare
-from mmaudit.instructions.cleaning.removal import Span, sentences_to_remove
+from mmaudit.instructions.cleaning.removal import sentences_to_remove
 from mmaudit.instructions.cleaning.screening import Screened, screen
 from mmaudit.mentions import KnownObjects
-from mmaudit.sources.conversations import Conversation, Fields, read_conversation
-from mmaudit.sources.records import Batch, Row
-from mmaudit.sources.records.edits import Edit
+from mmaudit.sources.conversations import Fields, read_columns
+from mmaudit.sources.records import Batch
+from mmaudit.sources.records.rewriter import Change
 
 Mode = Literal["remove-sentences", "flag-only", "drop-row"]
 
@@ -27,14 +25,12 @@ _MENTION = ("sentence", "mention", "category", "start", "end")
 @dataclass(frozen=True)
 class CleanedBatch:
     batch: Batch
-    rows: list[Row]
-    conversations: list[Conversation]
     screened: Screened
     flags: pl.DataFrame
     """As `find_absent_mentions` gives them, with `spared`."""
     removed: pl.DataFrame
     """As `sentences_to_remove` gives them."""
-    changes: dict[int, Sequence[Edit] | None]
+    changes: dict[int, Change]
     emptied_answers: int
     tables: dict[str, pl.DataFrame]
     """This batch's share of the run's tables."""
@@ -48,9 +44,7 @@ class Cleaner:
     remove_short: bool
 
     def clean(self, batch: Batch) -> CleanedBatch:
-        rows = batch.rows()
-        conversations = [read_conversation(row, self.fields) for row in rows]
-        screened = screen(conversations, self.known.annotations)
+        screened = screen(read_columns(batch, self.fields), len(batch), self.known.annotations)
         answers = screened.answers
 
         mentions = find_absent_mentions(screened, self.known)
@@ -58,16 +52,14 @@ class Cleaner:
         spared = pl.lit(None, pl.String) if self.remove_short else reasons_to_spare(flags, answers)
         flags = flags.with_columns(spared=spared)
 
-        acted_on = flags.filter(pl.col("spared").is_null() & (self.mode != "flag-only"))
-        changes: dict[int, Sequence[Edit] | None] = {}
-        if self.mode == "drop-row":
-            changes, acted_on = dict.fromkeys(acted_on["index"]), acted_on.clear()
-        removed = sentences_to_remove(acted_on, answers["text"])
+        acted_on = flags.filter(pl.col("spared").is_null())
+        removed = sentences_to_remove(
+            acted_on if self.mode == "remove-sentences" else acted_on.clear(), answers["text"]
+        )
         removed = removed.hstack(answers.select("index", "turn")[removed["answer"]])
-        emptied_answers = 0
-        for index, spans in _spans_by_row(removed).items():
-            changes[index], emptied = edit_row(conversations[index], spans)
-            emptied_answers += emptied
+        changes, emptied_answers = change_rows(batch, self.fields, answers, removed)
+        if self.mode == "drop-row":
+            changes = dict.fromkeys(acted_on["index"])
 
         dropped = pl.DataFrame(
             [(index, _DROPPED[self.mode]) for index, edits in changes.items() if edits is None],
@@ -82,20 +74,12 @@ class Cleaner:
             "removed": removed.select(*place[:2], "sentence", "start", "end", "reason"),
         }
         for name, listed in (("dropped", dropped), ("skipped", screened.skipped)):
-            tables[name] = listed.select(_ids(rows, listed["index"], batch.start), "reason", row)
-        return CleanedBatch(
-            batch, rows, conversations, screened, flags, removed, changes, emptied_answers, tables
-        )
+            tables[name] = listed.select(_ids(batch, listed["index"]), "reason", row)
+        return CleanedBatch(batch, screened, flags, removed, changes, emptied_answers, tables)
 
 
-def _spans_by_row(removed: pl.DataFrame) -> dict[int, dict[int, list[Span]]]:
-    spans: dict[int, dict[int, list[Span]]] = defaultdict(dict)
-    for index, turn, start, end in removed.select("index", "turn", "start", "end").rows():
-        spans[index].setdefault(turn, []).append((start, end))
-    return spans
-
-
-def _ids(rows: Sequence[Row], indices: pl.Series, start: int) -> pl.Series:
+def _ids(batch: Batch, indices: pl.Series) -> pl.Series:
     """Each row's own id, or else its number."""
-    ids = [start + i if (own := rows[i].get("id")) is None else own for i in indices.to_list()]
-    return pl.Series("id", list(map(str, ids)), pl.String)
+    ids = [batch.row(index).get("id") for index in indices.to_list()]
+    own = pl.Series("id", [None if own is None else str(own) for own in ids], pl.String)
+    return own.fill_null((indices.cast(pl.Int64) + batch.start).cast(pl.String))

@@ -12,6 +12,7 @@ from mmaudit.instructions.cleaning.report import Findings
 from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
 from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
 from mmaudit.instructions.cleaning.tables import SpooledTable
+from mmaudit.instructions.cleaning.threads import map_ahead, without_cycle_search
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note, progress
 from mmaudit.runs import Counts, Run, new_run
@@ -57,7 +58,7 @@ def clean_instructions(
     fields = Fields(image_field, turns_field, question_field, answer_field)
     if images is not None and not is_remote(images) and not local_path(images).is_dir():
         raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
-    with new_run(output) as run:
+    with new_run(output) as run, without_cycle_search():
         first_row, batches = _open_rows(data)
         note("Reading annotations")
         labels = read_annotations(annotations)
@@ -72,14 +73,14 @@ def clean_instructions(
             rewriter = None
             if run:
                 rewriter = stack.enter_context(Rewriter(data, lambda e: run.file(f"cleaned{e}")))
-            for cleaned in map(cleaner.clean, batches):
+            for cleaned in stack.enter_context(closing(map_ahead(cleaner.clean, batches))):
                 totals.add(cleaned)
                 for name, table in tables.items():
                     table.append(cleaned.tables[name])
                 if rewriter:
-                    rewriter.write(cleaned.batch, cleaned.rows, cleaned.changes)
+                    rewriter.write(cleaned.batch, cleaned.changes)
                     findings.add(cleaned)
-                advance(len(cleaned.rows))
+                advance(len(cleaned.batch))
         if not totals.checked_rows:
             raise _nothing_checked(source_name(data), totals, first_row, fields, labels)
 
@@ -110,7 +111,7 @@ def _open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:
     batches = read_batches(data, within=_WRAPPERS)
     if (first := next(batches, None)) is None:
         raise MmauditError(f"{source_name(data)} has no rows. Check that it is the right file.")
-    return first.rows()[0], chain([first], batches)
+    return first.row(0), chain([first], batches)
 
 
 def _add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Location]) -> None:

@@ -68,7 +68,7 @@ class Examples:
         return examples
 
     def _example(self, cleaned: CleanedBatch, answer: int) -> Example:
-        index, _, text, question = cleaned.screened.answers.row(answer)
+        index, text, question = cleaned.screened.answers["index", "text", "question"].row(answer)
         flags = cleaned.flags.filter(answer=answer)
         following = cleaned.removed.filter(answer=answer, reason=REFERS_BACK)
         if (edits := cleaned.changes.get(index, ())) is None:
@@ -77,7 +77,7 @@ class Examples:
             fate = f"spared as a {spared}"
         else:
             fate = "removed" if edits else "kept"
-        images = image_references(cleaned.rows[index], self._fields.image)
+        images = image_references(cleaned.batch.row(index), self._fields.image)
         embedded = images[0] if images and isinstance(images[0], EmbeddedImage) else None
         return Example(
             row=cleaned.batch.start + index,

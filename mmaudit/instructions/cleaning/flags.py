@@ -11,6 +11,7 @@ REGION = "region description"
 _NUMBER = r"\s*\d*\.?\d+\s*"
 _BOX = rf"\[{_NUMBER}(?:,{_NUMBER}){{3}}\]|<box>|<\|box_start\|>|<region\d*>|<patch_index_"
 _SHORT = r"^\s*(?:(?:\S+\s+){0,2}\S+|(?:[^\s.!?]+\s+){0,5}[^\s.!?]+)\s*$"
+_LONGEST_SPARED = 300
 _REGION_LENGTH = r"^\s*(?:\S+\s+){0,19}\S+\s*$"
 
 
@@ -46,6 +47,7 @@ def find_absent_mentions(screened: Screened, known: KnownObjects) -> pl.DataFram
 def reasons_to_spare(flags: pl.DataFrame, answers: pl.DataFrame) -> pl.Series:
     """For each flag, why its answer was probably written by a person who saw the image, or null."""
     text, question = pl.col("text"), pl.col("question")
+    text = pl.when(text.str.len_bytes() <= _LONGEST_SPARED).then(text)
     return (
         answers[flags["answer"]]
         .select(

@@ -16,7 +16,7 @@ from mmaudit.sources.annotations import Annotations
 from mmaudit.sources.conversations import Fields
 
 _CATEGORIES = 15
-_LONG_ANSWER_WORDS = 20
+_LONG_ANSWER = 100
 _POSITIONS = ("First fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Last fifth")
 # Fewer flags than this would show companions that are there by chance.
 _FLAGS_FOR_COMPANION = 5
@@ -30,7 +30,7 @@ class Findings:
         """image, category, len."""
         self._excuses: dict[str, tuple[int, str]] = {}
         self._by_position = np.zeros(len(_POSITIONS), np.int64)
-        self._words = 0
+        self._long_answers = 0
         self._examples = Examples(annotations, fields)
 
     def add(self, cleaned: CleanedBatch) -> None:
@@ -44,19 +44,21 @@ class Findings:
             earlier, sentence = self._excuses.get(reason, (0, sentence))
             self._excuses[reason] = (earlier + n, sentence)
 
-        words = texts.str.count_matches(" ", literal=True) + 1
-        self._words += int(words.filter(words >= _LONG_ANSWER_WORDS).sum())
-        in_long = flags.filter(words.gather(flags["answer"]) >= _LONG_ANSWER_WORDS)
-        fifth = in_long["start"] * 5 // texts.gather(in_long["answer"]).str.len_chars()
-        self._by_position += np.bincount(fifth.to_numpy(), minlength=len(_POSITIONS))
-
+        lengths = texts.str.len_chars()
+        self._long_answers += int((lengths >= _LONG_ANSWER).sum())
+        fifths = (
+            flags.select("answer", "start", length=lengths.gather(flags["answer"]))
+            .filter(pl.col("length") >= _LONG_ANSWER)
+            .select("answer", fifth=pl.col("start") * len(_POSITIONS) // pl.col("length"))
+            .unique()
+        )
+        self._by_position += np.bincount(fifths["fifth"].to_numpy(), minlength=len(_POSITIONS))
         self._examples.add(cleaned)
 
     def render(self, result: CleanedInstructions, name: str, root: Location | None) -> str:
         assert self._flags is not None
         invented = self._flags.group_by("category").agg(pl.sum("len"))
         invented = invented.sort("len", "category", descending=[True, False])
-        words_per_fifth = self._words / len(_POSITIONS)
         return render(
             "instructions/cleaning/report.html",
             result=result,
@@ -66,7 +68,7 @@ class Findings:
             invented=invented.head(_CATEGORIES).rows(),
             companions=self._companions(self._flags, invented.head(_CATEGORIES)),
             positions=[
-                (label, 1000 * int(n) / words_per_fifth)
+                (label, int(n) / self._long_answers)
                 for label, n in zip(_POSITIONS, self._by_position, strict=True)
                 if self._by_position.any()
             ],

@@ -34,7 +34,7 @@ class Totals:
 
     def add(self, cleaned: CleanedBatch) -> None:
         dropped = cleaned.tables["dropped"].height
-        self.rows += len(cleaned.rows)
+        self.rows += len(cleaned.batch)
         self.flagged_rows += cleaned.flags["index"].n_unique()
         self.edited_rows += len(cleaned.changes) - dropped
         self.dropped_rows += dropped

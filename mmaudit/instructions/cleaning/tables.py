@@ -21,7 +21,9 @@ class SpooledTable:
         import pyarrow.parquet as pq
 
         table = rows.to_arrow()
-        self._writer = self._writer or pq.ParquetWriter(self._file, table.schema)
+        self._writer = self._writer or pq.ParquetWriter(
+            self._file, table.schema, use_dictionary=False, write_statistics=False
+        )
         if rows.height:
             self._writer.write_table(table)
 

@@ -118,12 +118,14 @@ def _identify(listed: pl.DataFrame, genome: pl.DataFrame) -> pl.Series:
     """Number the distinct images. Names decide, since two files may both count ids from 1."""
     is_named = listed["file_name"].is_not_null()
     names = listed["file_name"].fill_null(listed["id"])
-    is_twin = pl.col("path").n_unique().over("part", "stem") > 1  # as a.jpg and a.png
+    keyed = parse_names(names).with_columns(listed["part"]).with_row_index("row")
+    is_twin = pl.lit(False)
+    if keyed["stem"].n_unique() < keyed["path"].n_unique():  # as a.jpg and a.png
+        is_twin = pl.col("path").n_unique().over("part", "stem") > 1
     key = pl.coalesce(
         "#" + pl.coalesce("coco", pl.when(~is_named).then("number")),
         pl.when(is_twin).then("path").otherwise("stem"),
     )
-    keyed = parse_names(names).with_columns(listed["part"]).with_row_index("row")
     first = keyed.select(pl.col("row").min().over(key)).to_series()
     alone = ~is_named & ~first.is_in(first.filter(is_named).implode())
     if is_named.any() and alone.any():

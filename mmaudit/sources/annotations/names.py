@@ -1,6 +1,6 @@
 """Which annotated image a row's image name or id means."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -8,12 +8,12 @@ NOT_ANNOTATED = "image without annotations"
 NOT_COCO = "numeric name that is not a COCO id"
 AMBIGUOUS = "image name or id that fits several annotated images"
 
-_EXTENSION = r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif|jp2|ppm)$"
-_COCO_NAME = r"(?i)(?:^|/)(?:COCO_[a-z]+\d{4}_\d+|0\d{11})$"
-_COCO_FOLDER = r"(?i)(?:^|/)(?:(?:ms)?coco[\d_-]*(?:/images)?|(?:train|val|test)201[457])/\d+$"
+_EXTENSION = r"(?i-u)\.(?:jpe?g|png|webp|gif|bmp|tiff?|avif|jp2|ppm)$"
+_COCO_FOLDER = r"(?:ms)?coco[\d_-]*(?:/images)?|(?:train|val|test)201[457]"
+_COCO_NAME = rf"(?i-u)(?:^|/)(?:COCO_[a-z]+\d{{4}}_\d+|0\d{{11}}|(?:{_COCO_FOLDER})/\d+)$"
 _GENOME = r"vg|vg_100k(?:_2)?|visual[_-]?genome|gqa"
-_GENOME_NAME = rf"(?i)(?:^|/)(?:{_GENOME})/(?:.*/)?\d+$"
-_OTHER_NUMBERING = rf"(?i)(?:^|/)(?:{_GENOME}|ocr[_-]?vqa|text[_-]?vqa)/(?:.*/)?\d+$"
+_GENOME_NAME = rf"(?i)(?:^|/)(?:{_GENOME})/(?:.*/)?[0-9]+$"
+_OTHER_NUMBERING = rf"(?i)(?:^|/)(?:{_GENOME}|ocr[_-]?vqa|text[_-]?vqa)/(?:.*/)?[0-9]+$"
 # Stands for the image of a name that fits several.
 _SEVERAL = 2**32 - 1
 
@@ -24,26 +24,24 @@ def parse_names(names: pl.Series) -> pl.DataFrame:
     `coco` is the id in a COCO file name. `number` is a name that is only digits, as an id is.
     Both are text without leading zeros.
     """
+    paths = names.cast(pl.String)
     if names.dtype.is_float():
-        names = names.cast(pl.String).str.strip_suffix(".0")
-    path, stem = pl.col("path"), pl.col("stem")
-    leaf = stem.str.slice(stem.str.strip_chars_end("0123456789").str.len_chars())
-    digits = leaf.str.strip_chars_start("0").str.pad_start(1, "0")
-    is_other = stem.str.contains(_OTHER_NUMBERING)
-    is_coco = stem.str.contains(_COCO_NAME) | stem.str.contains(_COCO_FOLDER)
+        paths = paths.str.strip_suffix(".0")
+    # Cleaning costs more than the rest, and few names need it.
+    if paths.str.contains(r"[\\?#\s]|\./").any():
+        paths = paths.str.strip_chars().str.replace_all("\\", "/", literal=True)
+        paths = paths.str.replace(r"^(https?://[^?#]*)[?#].*", "$1").str.strip_prefix("./")
+    stem = pl.col("stem")
     return (
-        pl.LazyFrame({"path": names.cast(pl.String)})
+        pl.LazyFrame({"path": paths})
+        .with_columns(stem=pl.col("path").str.replace(_EXTENSION, ""))
         .with_columns(
-            path.str.strip_chars()
-            .str.replace_all("\\", "/", literal=True)
-            .str.replace(r"^(https?://[^?#]*)[?#].*", "$1")
-            .str.strip_prefix("./")
+            digits=stem.str.extract("[1-9][0-9]*$|0$", 0),
+            is_other=stem.str.contains(_OTHER_NUMBERING),
         )
-        .with_columns(stem=path.str.replace(_EXTENSION, ""))
-        .with_columns(digits=digits, is_other=is_other)
         .with_columns(
-            coco=pl.when(is_coco & ~pl.col("is_other")).then("digits"),
-            number=pl.when(path.str.contains(r"^[0-9]+$")).then("digits"),
+            coco=pl.when(stem.str.contains(_COCO_NAME) & ~pl.col("is_other")).then("digits"),
+            number=pl.when(pl.col("path").str.contains(r"^[0-9]+$")).then("digits"),
         )
         .collect()
     )
@@ -54,10 +52,13 @@ def coco_ids(names: pl.Series) -> pl.Series:
     return parse_names(names)["coco"].cast(pl.Int64, strict=False).alias("coco_id")
 
 
-@dataclass(frozen=True)
 class _Lookup:
-    keys: pl.Series
-    values: pl.Series
+    """A dict for columns of text. Unlike a join, it is built only once."""
+
+    def __init__(self, keys: pl.Series, values: pl.Series) -> None:
+        order = keys.hash().arg_sort()
+        self._keys, self._values = keys.gather(order), values.gather(order)
+        self._hashes = self._keys.hash().to_numpy()
 
     @classmethod
     def of(cls, *pairs: pl.DataFrame) -> "_Lookup":
@@ -67,14 +68,16 @@ class _Lookup:
         table = (
             table.drop_nulls()
             .group_by("key")
-            .agg(pl.when(image.min() == image.max()).then(image.min()).otherwise(_SEVERAL))
+            .agg(image.min(), last=image.max())
+            .with_columns(pl.when(image == pl.col("last")).then(image).otherwise(_SEVERAL))
         )
         return cls(table["key"], table["image"].cast(pl.UInt32))
 
     def get(self, keys: pl.Series) -> pl.Series:
-        if self.keys.is_empty() or keys.null_count() == len(keys):
-            return pl.Series([], dtype=self.values.dtype).clear(len(keys))
-        return keys.replace_strict(self.keys, self.values, default=None)
+        if self._keys.is_empty():
+            return self._values.clear(len(keys))
+        at = self._hashes.searchsorted(keys.hash().to_numpy()).clip(max=len(self._keys) - 1)
+        return pl.select(pl.when(self._keys[at] == keys).then(self._values[at])).to_series()
 
 
 class NameIndex:
@@ -82,34 +85,42 @@ class NameIndex:
 
     def __init__(self, images: pl.DataFrame, genome: pl.DataFrame) -> None:
         """`images` has `image`, `id` and `file_name`; `genome` has `id` and `coco_id`, as text."""
-        files = parse_names(images["file_name"].fill_null(images["id"])).with_columns(
+        self._images = images
+        self._files = parse_names(images["file_name"].fill_null(images["id"])).with_columns(
             images["image"], is_named=images["file_name"].is_not_null()
         )
-        ids = parse_names(images["id"]).with_columns(images["image"])
         # With no file name to say otherwise, a number is taken for a COCO id.
         coco = pl.coalesce("coco", pl.when(~pl.col("is_named")).then("number"))
-        self._coco = _Lookup.of(files.select(coco, "image"))
-        self._ids = _Lookup.of(ids.select(pl.coalesce("number", "path"), "image"))
+        self._coco = _Lookup.of(self._files.select(coco, "image"))
         self._genome = _Lookup(genome["id"], genome["coco_id"])
-        others = files.filter(pl.col("coco").is_null())
+
+    @cached_property
+    def _ids(self) -> _Lookup:
+        ids = parse_names(self._images["id"])
+        return _Lookup.of(ids.select(pl.coalesce("number", "path"), self._images["image"]))
+
+    @cached_property
+    def _paths(self) -> tuple[_Lookup, _Lookup]:
+        """By whole paths, and by every ending of a path."""
+        others = self._files.filter(pl.col("coco").is_null())
         paths = pl.concat([others.select(path=name, image="image") for name in ("path", "stem")])
-        self._paths = _Lookup.of(paths)
         endings = [paths]
         while not (paths := _without_first_folder(paths)).is_empty():
             endings.append(paths)
-        self._endings = _Lookup.of(*endings)
+        return _Lookup.of(endings[0]), _Lookup.of(*endings)
 
     def match(self, names: pl.Series) -> pl.DataFrame:
         """For each name its `image`, or else the `reason` that it has none."""
         parsed = parse_names(names)
-        is_genome = pl.col("stem").str.contains(_GENOME_NAME)
-        genome_ids = parsed.select(pl.when(is_genome).then("digits")).to_series()
-        coco = parsed["coco"].fill_null(self._genome.get(genome_ids))
-        found = self._coco.get(coco)
-        if found.has_nulls():
-            found = found.fill_null(self._by_id_or_path(parsed))
+        if parsed["is_other"].any():
+            is_genome = pl.col("stem").str.contains(_GENOME_NAME)
+            mapped = self._genome.get(parsed.select(pl.when(is_genome).then("digits")).to_series())
+            parsed = parsed.with_columns(pl.col("coco").fill_null(mapped))
+        found = self._coco.get(parsed["coco"])
+        if len(rest := found.is_null().arg_true()):
+            found = found.scatter(rest, self._by_id_or_path(parsed[rest]))
         image = pl.col("image")
-        return parsed.with_columns(image=found, coco=coco).select(
+        return parsed.with_columns(image=found).select(
             image=pl.when(image != _SEVERAL).then(image),
             reason=pl.when(image == _SEVERAL)
             .then(pl.lit(AMBIGUOUS))
@@ -124,14 +135,14 @@ class NameIndex:
         ids = parsed.select(pl.when(is_id).then(pl.coalesce("number", "path"))).to_series()
         found = self._ids.get(ids).fill_null(self._coco.get(parsed["number"]))
         rest = parsed.select("path", "stem", "is_other").with_row_index()
-        lookup = self._endings
+        whole_paths, lookup = self._paths
         while not (rest := rest.filter(found.gather(rest["index"]).is_null())).is_empty():
             images = lookup.get(rest["path"]).fill_null(lookup.get(rest["stem"]))
             found = found.scatter(rest["index"], images)
             rest = _without_first_folder(rest).with_columns(_after_first_folder("stem"))
             # Another set's numbers mean nothing without their folder.
             rest = rest.filter(~pl.col("is_other") | pl.col("path").str.contains("/"))
-            lookup = self._paths
+            lookup = whole_paths
         return found
 
 

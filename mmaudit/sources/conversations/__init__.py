@@ -1,5 +1,6 @@
 """Instruction rows in their usual layouts: reading their turns and images, and editing them."""
 
+from mmaudit.sources.conversations.columns import Columns, read_columns
 from mmaudit.sources.conversations.fields import Fields
 from mmaudit.sources.conversations.images import EmbeddedImage, ImageReference, image_references
 from mmaudit.sources.conversations.turns import ANSWER, QUESTION, Conversation, read_conversation
@@ -7,10 +8,12 @@ from mmaudit.sources.conversations.turns import ANSWER, QUESTION, Conversation, 
 __all__ = [
     "ANSWER",
     "QUESTION",
+    "Columns",
     "Conversation",
     "EmbeddedImage",
     "Fields",
     "ImageReference",
     "image_references",
+    "read_columns",
     "read_conversation",
 ]

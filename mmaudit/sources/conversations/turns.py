@@ -13,7 +13,7 @@ from mmaudit.sources.records.edits import Path
 QUESTION, ANSWER, OTHER = "question", "answer", "other"
 PART_SEPARATOR = "\n"
 
-_ROLES = {
+ROLES = {
     **dict.fromkeys(("human", "user", "question", "prompter"), QUESTION),
     **dict.fromkeys(("gpt", "assistant", "model", "bot", "answer", "chatgpt", "ai"), ANSWER),
 }
@@ -82,7 +82,7 @@ def _add_messages(conversation: Conversation, key: str) -> None:
             name = "value"
             if message.get(name) is None:
                 name = next((n for n in _CONTENT_KEYS if message.get(n) is not None), name)
-            role = _ROLES.get(str(speaker).lower(), OTHER)
+            role = ROLES.get(str(speaker).lower(), OTHER)
             conversation.add(role, message.get(name), (key, index, name))
         elif pair := next((p for p in _PAIR_KEYS if p[0] in message and p[1] in message), None):
             conversation.add(QUESTION, message[pair[0]], (key, index, pair[0]))
@@ -92,11 +92,13 @@ def _add_messages(conversation: Conversation, key: str) -> None:
 
 
 def _image_names(row: Row, keys: Keys) -> list[str]:
-    found = find_images(row, keys)
+    ids = first_filled(row, keys.image_id)
+    found = find_images(row, keys) if keys.image or ids is None else []
     names = [image if isinstance(image, str) else image.path or "" for image in found]
     if any(names):
         return names
-    if (ids := first_filled(row, keys.image_id)) is not None:
-        return [str(one).removesuffix(".0") for one in (ids if isinstance(ids, list) else [ids])]
+    if ids is not None:
+        ids = ids if isinstance(ids, list) else [ids]
+        return [str(one).removesuffix(".0") if type(one) is float else str(one) for one in ids]
     # LLaVA's rows keep the COCO id as their own when their images are embedded.
     return [str(row["id"])] if names == [""] and _COCO_ID.fullmatch(str(row.get("id"))) else names

@@ -15,7 +15,8 @@ from mmaudit.sources.files import is_remote, local_path, open_input
 from mmaudit.sources.records import arrow_rows
 from mmaudit.sources.records.arrow_rows import ArrowBatch
 from mmaudit.sources.records.batch import Batch, Row
-from mmaudit.sources.records.json_rows import JsonBatch, json_batches
+from mmaudit.sources.records.json_batch import JsonBatch
+from mmaudit.sources.records.json_rows import json_batches
 
 __all__ = [
     "ArrowBatch",
@@ -41,7 +42,7 @@ def read_batches(source: Any, *, within: Sequence[str] = ()) -> Iterator[Batch]:
     `source` is a path or fsspec URL of a JSON array, JSON Lines or concatenated objects (any
     of them gzipped or not) or Parquet; a local folder of Parquet files, or one written by
     `Dataset.save_to_disk`; or a `datasets` dataset, a polars or Arrow table or a list of dicts.
-    All but a JSON array stream in flat memory.
+    Files are read a piece at a time, in flat memory.
 
     If a JSON file is one object with a list under a key of `within`, that list holds the rows.
     """

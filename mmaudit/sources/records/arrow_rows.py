@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 
 from mmaudit.errors import MmauditError
-from mmaudit.sources.records.batch import BATCH_ROWS, Batch, T
+from mmaudit.sources.records.batch import BATCH_ROWS, Batch, Row, T
 
 # Rows with images inside are large, so batches are bounded in bytes as well.
 _BATCH_BYTES = 32 << 20
@@ -25,6 +26,14 @@ class ArrowBatch(Batch):
 
     def __len__(self) -> int:
         return int(self.table.num_rows)
+
+    def row(self, index: int) -> Row:
+        return self._rows[index]
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        rows: list[Row] = self.table.to_pylist()
+        return rows
 
     def decode(self, kind: type[T]) -> list[T]:
         table = self.table

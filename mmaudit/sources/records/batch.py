@@ -8,7 +8,7 @@ from mmaudit.errors import MmauditError
 Row = dict[str, Any]
 T = TypeVar("T")
 
-BATCH_ROWS = 16_384
+BATCH_ROWS = 32_768
 
 
 class Batch(ABC):
@@ -22,6 +22,10 @@ class Batch(ABC):
     @abstractmethod
     def decode(self, kind: type[T]) -> list[T]:
         """The rows as `kind`. A `msgspec.Struct` is fastest: other fields are never built."""
+
+    @abstractmethod
+    def row(self, index: int) -> Row:
+        """One row, which must not be changed."""
 
     def rows(self) -> list[Row]:
         return self.decode(Row)

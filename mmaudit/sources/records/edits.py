@@ -16,7 +16,9 @@ Edit = tuple[Path, Any]
 """A path, and its new value. `DELETE` takes an item out of a list."""
 
 _PUNCTUATION = re.compile(r"[\s,:]*")
+_OPENING_BYTES = 40  # searching for a long text is slow
 _scan = json.JSONDecoder().raw_decode
+_encode_ascii = json.JSONEncoder().encode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -36,17 +38,25 @@ def edit_value(value: Any, edits: Sequence[Edit]) -> Any:
     return [item for item in copy if item is not DELETE] if isinstance(copy, list) else copy
 
 
-def edit_json(written: bytes, row: Any, edits: Sequence[Edit]) -> bytes:
-    """`written`, the JSON of `row`, with the edits made."""
-    edited = written
-    for path, new in edits:
-        # A text that stands only once can be replaced without parsing anything.
-        old = _encode(value_at(row, path)) if type(new) is str else b""
-        before, found, after = edited.partition(old) if old else (b"", b"", b"")
-        if not found or old in after:
-            return _edit_text(written.decode(), edits).encode()
-        edited = b"".join((before, _encode(new), after))
-    return edited
+def edit_json(written: bytes, edits: Sequence[Edit]) -> bytes:
+    """`written`, the JSON of a row, with the edits made."""
+    return _edit_text(written.decode(), edits).encode()
+
+
+def replace_string(written: bytes, old: str, new: str) -> bytes | None:
+    """A quick `edit_json` that parses nothing. None unless the string `old` stands just once."""
+    literal = _encode(old)
+    at = written.find(literal[:_OPENING_BYTES])
+    if not written.startswith(literal, at):
+        literal, encoded = _encode_ascii(old).encode(), _encode_ascii(new).encode()
+        at = written.find(literal[:_OPENING_BYTES])
+        if not written.startswith(literal, at):
+            return None
+    else:
+        encoded = _encode(new)
+    if written.find(literal[:_OPENING_BYTES], at + 1) >= 0 and written.count(literal) > 1:
+        return None
+    return written[:at] + encoded + written[at + len(literal) :]
 
 
 def _edit_text(text: str, edits: Sequence[Edit]) -> str:

@@ -10,13 +10,16 @@ from typing import IO, Any, Self
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.records.arrow_rows import ArrowBatch
-from mmaudit.sources.records.batch import Batch, Row
+from mmaudit.sources.records.batch import Batch
 from mmaudit.sources.records.edits import Edit, edit_json, edit_value
-from mmaudit.sources.records.json_rows import JsonBatch
+from mmaudit.sources.records.json_batch import JsonBatch
 
-Changes = Mapping[int, Sequence[Edit] | None]
-"""By position in a batch: a row's edits, or None to drop it."""
+Change = Sequence[Edit] | bytes | None
+"""A row's edits, its new JSON, or None to drop it."""
+Changes = Mapping[int, Change]
+"""By position in a batch."""
 
+_BUFFER_BYTES = 1 << 22
 _EXTENSION = re.compile(r"(?i)(\.[a-z][a-z0-9]{0,7})?(\.gz)?(?=$|\?)")
 
 
@@ -41,10 +44,10 @@ class Rewriter:
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
 
-    def write(self, batch: Batch, rows: Sequence[Row], changes: Changes) -> None:
+    def write(self, batch: Batch, changes: Changes) -> None:
         if isinstance(batch, JsonBatch):
             self._json = self._json or self._start_json(batch)
-            self._json.write(batch, rows, changes)
+            self._json.write(batch, changes)
         elif isinstance(batch, ArrowBatch):
             self._parquet = self._parquet or self._start_parquet(batch)
             if not batch.table.schema.equals(self._parquet.schema):
@@ -52,11 +55,11 @@ class Rewriter:
                     f"{batch.source} has other columns or types than the files before it. "
                     "Clean the files one at a time."
                 )
-            self._parquet.write_table(_changed_table(batch.table, rows, changes))
+            self._parquet.write_table(_changed_table(batch, changes))
 
     def _start_json(self, batch: JsonBatch) -> "_JsonWriter":
         self.path = self._path_for(self._extension or (".json" if batch.in_array else ".jsonl"))
-        file: Any = self._open.enter_context(self.path.open("wb"))
+        file: Any = self._open.enter_context(self.path.open("wb", _BUFFER_BYTES))
         if self.path.suffix.lower() == ".gz":
             file = self._open.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
         writer = _JsonWriter(file, batch.in_array)
@@ -82,20 +85,21 @@ class _JsonWriter:
         self.tail = b""
         """What follows the last row read."""
 
-    def write(self, batch: JsonBatch, rows: Sequence[Row], changes: Changes) -> None:
+    def write(self, batch: JsonBatch, changes: Changes) -> None:
         data, gap, tail, at = batch.data, self.gap, self.tail, batch.piece[0]
-        pieces: list[bytes] = []
+        write = self.file.write
         for index, (start, end) in enumerate(batch.spans):
             if gap is None:
                 gap = tail + data[at:start]
             tail, at = b"", end
-            if (edits := changes.get(index, ())) is not None:
-                written = data[start:end]
-                pieces += (gap, edit_json(written, rows[index], edits) if edits else written)
-                gap = None
+            change = changes.get(index, ())
+            if change is None:
+                continue
+            if not isinstance(change, bytes):
+                change = edit_json(data[start:end], change) if change else data[start:end]
+            write(gap + change)
+            gap, self.has_rows = None, True
         self.gap, self.tail = gap, data[at : batch.piece[1]]
-        self.has_rows |= bool(pieces)
-        self.file.write(b"".join(pieces))
 
     def finish(self) -> None:
         if self.has_rows:
@@ -104,13 +108,18 @@ class _JsonWriter:
             self.file.write((self.gap or b"") + self.tail)
 
 
-def _changed_table(table: Any, rows: Sequence[Row], changes: Changes) -> Any:
+def _changed_table(batch: ArrowBatch, changes: Changes) -> Any:
     import pyarrow as pa
 
-    edited = {index: edit_value(rows[index], edits) for index, edits in changes.items() if edits}
-    for name in {path[0] for edits in changes.values() for path, _ in edits or ()}:
+    table, rows = batch.table, list(map(batch.row, range(len(batch))))
+    columns = set()
+    for index, edits in changes.items():
+        if edits and not isinstance(edits, bytes):
+            rows[index] = edit_value(rows[index], edits)
+            columns |= {str(path[0]) for path, _ in edits}
+    for name in columns:
         field = table.schema.field(name)
-        values = [edited.get(index, row)[name] for index, row in enumerate(rows)]
+        values = [row[name] for row in rows]
         table = table.set_column(
             table.schema.get_field_index(name), field, pa.array(values, field.type)
         )
