@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mmaudit.benchmarks.pope.score import score_pope as score_pope
     from mmaudit.demonstration import demo as demo
     from mmaudit.embedding import embed as embed
+    from mmaudit.instructions.chair import score_chair as score_chair
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
 

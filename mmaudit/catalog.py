@@ -12,6 +12,7 @@ COMMANDS: dict[str, str] = {
     "demo": "mmaudit.demonstration",
     "mine-blind-pairs": "mmaudit.pairs.command",
     "embed": "mmaudit.embedding",
+    "score chair": "mmaudit.instructions.chair",
     "score pope": "mmaudit.benchmarks.pope.score",
     "score choices": "mmaudit.benchmarks.choices",
     "score mmvp": "mmaudit.benchmarks.mmvp",

@@ -1,0 +1,206 @@
+"""The `score chair` command."""
+
+import os
+from dataclasses import replace
+from typing import Annotated, Any
+
+import polars as pl
+
+from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
+from mmaudit.errors import MmauditError
+from mmaudit.instructions.chair.matching import WORD, Matched, match_claims, match_listed_words
+from mmaudit.instructions.chair.report import render_report
+from mmaudit.instructions.chair.result import (
+    ChairScores,
+    Method,
+    caption_counts,
+    figures_of,
+    intervals_of,
+)
+from mmaudit.instructions.chair.word_list import WordList
+from mmaudit.instructions.cleaning.language import in_other_language
+from mmaudit.mentions import KnownObjects
+from mmaudit.progress import note
+from mmaudit.runs import Counts, new_run
+from mmaudit.sources.annotations import Annotations, read_annotations
+from mmaudit.sources.tables import Table, read_table
+
+# Not "id" or "question_id": a row's number is often some COCO image's id too.
+_IMAGE_FIELDS = ("image_id", "image", "file_name", "filename", "image_path", "img_id", "coco_id")
+# A file may hold a reference beside the model's text, so two of these are refused.
+_CAPTION_FIELDS = ("caption", "text", "prediction", "response", "generated_caption", "output")
+_LAST_CAPTION_FIELD = "answer"
+
+
+@command
+def score_chair(
+    captions: Annotated[
+        Any, Input("Captions with their images' ids or names: JSON, Parquet or CSV.")
+    ],
+    *,
+    annotations: Annotated[
+        Locations | Annotations, Input("Object annotations. Repeat for several files.", many=True)
+    ],
+    synonyms: Annotated[
+        Location | None, Input("CHAIR's word list, to follow the published protocol.")
+    ] = None,
+    vocabulary: Annotated[
+        Locations | None, Input("A TOML file of further words for the categories.", many=True)
+    ] = None,
+    image_field: Annotated[str | None, Option("The field with the image's name or id.")] = None,
+    caption_field: Annotated[str | None, Option("The field with the caption.")] = None,
+    seed: Annotated[int, Option("Seed of the bootstrap.", min=0)] = 0,
+    output: Annotated[Location | None, Output(required=False)] = None,
+) -> ChairScores:
+    """Measure how often captions claim objects that are not in the image.
+
+    Gives CHAIR_s, CHAIR_i, recall and length, with 95% intervals. Mentions that claim nothing,
+    such as "there are no people", do not count, unless --synonyms is given.
+    """
+    if synonyms is not None and vocabulary:
+        raise MmauditError(
+            "--synonyms replaces the words that --vocabulary adds to. Give only one."
+        )
+    with new_run(output) as run:
+        words = None if synonyms is None else WordList(synonyms)
+        name, rows = _read_captions(captions, image_field, caption_field)
+        labels = read_annotations(annotations)
+        rows = _screen(rows, labels, name)
+        scored = rows.filter(pl.col("reason").is_null())
+        note(f"Scoring {scored.height:,} of {rows.height:,} captions")
+        if words:
+            matched = match_listed_words(words, labels, scored["caption"], scored["number"])
+        else:
+            known = KnownObjects(labels, as_list(vocabulary))
+            matched = match_claims(known, scored["caption"], scored["number"])
+        skipped = rows.drop_nulls("reason").select(
+            id=pl.col("row").cast(pl.String), reason="reason"
+        )
+        result = _score("word-list" if words else "claims", scored, matched, skipped, seed)
+        if run:
+            result = replace(result, run=run.path)
+            files = [("captions", captions), ("synonyms", synonyms)]
+            for role, location in files + [("vocabulary", file) for file in as_list(vocabulary)]:
+                if isinstance(location, str | os.PathLike):
+                    run.add_input(role, location)
+            for location, sha256 in labels.inputs:
+                run.add_input("annotations", location, sha256)
+            run.write_table("captions", result.captions)
+            run.write_table("mentions", result.mentions)
+            present = scored.join(matched.objects, left_on="number", right_on="image")
+            run.finish(
+                result,
+                counts=Counts(scored.height, 0, skipped.height),
+                report=render_report(result, name, present.select("row", "category")),
+                skipped=skipped,
+            )
+    return result
+
+
+def _read_captions(
+    source: Any, image_field: str | None, caption_field: str | None
+) -> tuple[str, pl.DataFrame]:
+    image_fields = [image_field] if image_field else _IMAGE_FIELDS
+    caption_fields = [caption_field] if caption_field else [*_CAPTION_FIELDS, _LAST_CAPTION_FIELD]
+    table = read_table(source, [*image_fields, *caption_fields])
+    if table.rows.is_empty():
+        raise MmauditError(f"{table.name} has no captions. Check that it is the right file.")
+    image = _column(table, "the image", "--image-field", *image_fields)
+    caption = _column(table, "the caption", "--caption-field", *caption_fields)
+    rivals = [column for name in _CAPTION_FIELDS if (column := table.find(name))]
+    if not caption_field and not all(table.rows[c].equals(table.rows[caption]) for c in rivals):
+        raise MmauditError(
+            f"{table.name} has both {rivals[0]!r} and {rivals[-1]!r}. "
+            "Name the one to score with --caption-field."
+        )
+    texts = table.rows[caption]
+    if isinstance(texts.dtype, pl.List) and texts.dtype.inner == pl.String:
+        table.refuse(
+            texts.list.len() > 1, caption, "holds several captions. Give each its own row."
+        )
+        texts = texts.list.first()
+    elif texts.dtype != pl.Null:
+        texts = table.text(caption)
+        no_text = texts.str.contains(r'^(?:\{"|\[["{\[])') | table.rows[caption].dtype.is_numeric()
+        remedy = "Name the caption's field with --caption-field."
+        table.refuse(no_text & texts.is_not_null(), caption, f"is not text. {remedy}")
+    rows = pl.DataFrame(
+        {"row": table.row_numbers, "image": table.ids(image), "caption": texts.cast(pl.String)}
+    )
+    return table.name, rows
+
+
+def _column(table: Table, role: str, option: str, *names: str) -> str:
+    if (column := table.find(*names)) is None:
+        present = ", ".join(repr(name[:40]) for name in table.rows.columns[:20])
+        raise MmauditError(
+            f"{table.name} has no field for {role}, such as {names[0]!r}: "
+            f"its fields are {present}. Name the right one with {option}."
+        )
+    return column
+
+
+def _screen(rows: pl.DataFrame, labels: Annotations, name: str) -> pl.DataFrame:
+    """Add each image's `number`, and the `reason` that a caption cannot be checked."""
+    found = labels.match(rows["image"])
+    captions = rows["caption"].fill_null("")
+    rows = rows.with_columns(
+        number=found["image"],
+        reason=pl.when(pl.col("caption").is_null())
+        .then(pl.lit("no caption"))
+        .when(pl.col("image").is_null())
+        .then(pl.lit("no image"))
+        .when(found["reason"].is_not_null())
+        .then(found["reason"])
+        .when(~labels.checkable.gather(found["image"]))
+        .then(pl.lit("annotations that do not say what is absent"))
+        .when(in_other_language(captions, captions.clear(len(captions))))
+        .then(pl.lit("text in another language")),
+    )
+    if not rows["reason"].has_nulls():
+        counts = "; ".join(f"{r}: {n:,}" for r, n in rows["reason"].value_counts(sort=True).rows())
+        annotated = labels.images["file_name"][0] or labels.images["id"][0]
+        raise MmauditError(
+            f"No caption of {name} can be checked ({counts}). Its first image is "
+            f"{str(rows['image'][0])[:200]!r}, and the annotations' is {annotated!r}. "
+            "Give English captions, with the object annotations of their images."
+        )
+    return rows
+
+
+def _score(
+    method: Method, scored: pl.DataFrame, matched: Matched, skipped: pl.DataFrame, seed: int
+) -> ChairScores:
+    caption, start = pl.col("caption"), pl.col("start")
+    mentions = (
+        matched.mentions.drop("row")
+        .hstack(scored.select("row", "image", "caption")[matched.mentions["row"]])
+        .select(
+            "row",
+            "image",
+            caption.str.slice(start, pl.col("end") - start).alias("mention"),
+            "category",
+            "start",
+            "end",
+            (caption.str.head(start + 1).str.count_matches(WORD) - 1).alias("word"),
+            "present",
+            "claim",
+            "reason",
+        )
+    )
+    counts = caption_counts(mentions.filter(pl.col("claim") & pl.col("present").is_not_null()))
+    objects = matched.objects.group_by(number="image").len("objects")
+    captions = (
+        scored.with_columns(length=matched.lengths, words=caption.str.count_matches(WORD))
+        .join(counts, on="row", how="left", maintain_order="left")
+        .join(objects, on="number", how="left", maintain_order="left")
+        .with_columns(pl.col("mentions", "hallucinated", "objects", "objects_named").fill_null(0))
+    )
+    return ChairScores(
+        method=method,
+        **figures_of(captions),
+        intervals=intervals_of(captions, "number", seed),
+        captions=captions.drop("number", "reason"),
+        mentions=mentions,
+        skipped=skipped,
+    )

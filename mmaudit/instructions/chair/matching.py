@@ -1,0 +1,76 @@
+"""The mentions in captions and the objects in their images, by either method."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from mmaudit.instructions.chair.word_list import WordList
+from mmaudit.mentions import KnownObjects, load_vocabulary
+from mmaudit.mentions.inflection import plain_name
+from mmaudit.sources.annotations import Annotations
+
+WORD = r"[^\s\p{P}\p{S}]\S*"
+
+
+@dataclass(frozen=True)
+class Matched:
+    mentions: pl.DataFrame
+    """row (of the captions), start, end, category, present, claim, reason."""
+    objects: pl.DataFrame
+    """image, category: what is there."""
+    lengths: pl.Series
+
+
+def match_claims(known: KnownObjects, captions: pl.Series, images: pl.Series) -> Matched:
+    mentions = known.find_mentions(captions, images)
+    return Matched(
+        mentions.select("row", "start", "end", "category", "present", "claim", "reason"),
+        known.present.select("image", "category"),
+        captions.str.count_matches(WORD),
+    )
+
+
+def match_listed_words(
+    words: WordList, annotations: Annotations, captions: pl.Series, images: pl.Series
+) -> Matched:
+    labels = _classes_of_labels(words, annotations)
+    is_scored = pl.col("image").is_in(images.implode())
+    annotated = annotations.objects.filter(is_scored).select("image", label="category")
+    references = annotations.captions.filter(is_scored)
+    named, _ = words.matches(references["caption"])
+    objects = pl.concat(
+        [
+            annotated.join(labels, on="label").select("image", "category"),
+            named.select(references["image"].gather(named["row"]), "category"),
+        ]
+    ).unique(maintain_order=True)
+
+    found, lengths = words.matches(captions)
+    found = found.with_columns(image=images.gather(found["row"]))
+    asked = found.select("image", "category").unique().join(labels, on="category")
+    looked_for = asked.filter(
+        annotations.status(asked.select("image", category="label")).is_not_null()
+    )
+    status = pl.concat(
+        [
+            objects.with_columns(present=True),
+            looked_for.select("image", "category", present=False),
+        ]
+    ).unique(["image", "category"], keep="first")
+    mentions = found.join(status, on=["image", "category"], how="left", maintain_order="left")
+    return Matched(
+        mentions.drop("image").with_columns(claim=True, reason=pl.lit("listed")), objects, lengths
+    )
+
+
+def _classes_of_labels(words: WordList, annotations: Annotations) -> pl.DataFrame:
+    """The list's `category` for each annotated `label`. VOC's "aeroplane" is its "airplane"."""
+    coco = load_vocabulary().terms
+    rows = []
+    for label in annotations.categories["category"]:
+        name = plain_name(label)
+        usual = coco[name].categories[0] if name in coco else name
+        rows.append((label, words.classes.get(name) or words.classes.get(usual)))
+    return pl.DataFrame(
+        rows, {"label": pl.String, "category": pl.String}, orient="row"
+    ).drop_nulls()
