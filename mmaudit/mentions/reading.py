@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules import RULES
-from mmaudit.mentions.rules import english as en
 from mmaudit.mentions.rules.context import Context
 from mmaudit.mentions.rules.likenesses import LIVING
 from mmaudit.mentions.rules.neighbours import Neighbours
@@ -63,7 +63,7 @@ def with_sentences(found: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
     index = starts.search_sorted(found.select(place).to_series(), side="right") - 1
     return found.hstack(
         sentences.select("sentence", sentence_start="start", sentence_end="end")[index]
-    )
+    ).with_columns(end=pl.min_horizontal("end", "sentence_end"))
 
 
 class ContextReader:
@@ -79,6 +79,8 @@ class ContextReader:
         Only the mention's own sentence is read, and for a short answer its question, so removing
         one sentence changes no decision about another.
         """
+        if found.is_empty():
+            return pl.Series(dtype=pl.String)
         is_short = pl.col("sentence_end") - pl.col("sentence_start") <= _SHORT_ANSWER
         asked = pl.lit("" if questions is None else questions.gather(found["row"]))
         cases = found.select(

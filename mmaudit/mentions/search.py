@@ -36,9 +36,16 @@ def lowercase(text: pl.Expr) -> pl.Expr:
 class TermSearch:
     def __init__(self, vocabulary: Vocabulary) -> None:
         names = [name.encode() for name in vocabulary.terms]
+        spellings = {
+            spelling: term
+            for term, name in enumerate(names)
+            for spelling in (name, name.replace(b" ", b"  ", 1))
+        }
         self._terms = pl.DataFrame(
-            {"name": pl.Series(list(vocabulary.terms), dtype=pl.String)}
-        ).with_row_index("term")
+            [list(spellings), list(spellings.values())],
+            {"name": pl.Binary, "term": pl.Int64},
+            orient="col",
+        )
         # Bit n is set where a name of n + 1 words may begin with the word.
         self._lengths = np.zeros(1 << _HASH_BITS, np.uint16)
         names = [name for name in names if name.count(b" ") < 16]
@@ -57,7 +64,9 @@ class TermSearch:
         if len(beyond_ascii):
             folded = texts[beyond_ascii].to_frame().select(_folded_beyond_ascii(pl.first()))
             texts = texts.clone().scatter(beyond_ascii, folded.to_series())
-        text = texts.str.join(".").cast(pl.Binary).item().translate(_FOLDED) + b"." * 9
+        # The marks at the end let eight bytes be read from any word's start.
+        joined = pl.concat([texts, pl.Series(["." * 8])]).str.join(".")
+        text = joined.cast(pl.Binary).item().translate(_FOLDED)
         start, end, term = self._names_in(text)
         if len(beyond_ascii):
             continuations = np.flatnonzero(np.frombuffer(text, np.int8) < -64)
@@ -81,19 +90,23 @@ class TermSearch:
         name = pl.lit(pl.Series([text])).first().bin.slice("start", pl.col("end") - pl.col("start"))
         start, end, term = (
             pl.DataFrame({"start": starts, "end": ends})
-            .with_columns(name=name.cast(pl.String).str.replace("  ", " ", literal=True))
-            .join(self._terms, on="name")
-            .sort("start", "end", descending=[False, True])
-            .select("start", "end", pl.col("term").cast(pl.Int64))
+            .with_columns(name=name)
+            .join(self._terms, on="name", maintain_order="left")
+            .select("start", "end", "term")
             .to_numpy()
             .T
         )
+        order = start.argsort(kind="stable")
+        start, end, term = start[order], end[order], term[order]
         wins = np.ones(len(start), bool)
         wins[1:] = start[1:] > np.maximum.accumulate(end)[:-1]
         return start[wins], end[wins], term[wins]
 
     def _candidates(self, text: bytes, first: int, stop: int) -> list[Numbers]:
-        """The starts and ends, counted from `first`, of runs of words that may be a name."""
+        """The starts and ends, counted from `first`, of runs of words that may be a name.
+
+        Longer runs come first.
+        """
         in_word = np.frombuffer(text, np.uint8, stop - first, first) > _MARK
         edges = np.flatnonzero(np.diff(in_word, prepend=False))
         starts, ends = edges[::2], edges[1::2]
@@ -103,7 +116,7 @@ class TermSearch:
         words = np.flatnonzero(lengths)
         lengths = lengths[words]
         spans = []
-        for more in range(int(lengths.max(initial=0)).bit_length()):
+        for more in reversed(range(int(lengths.max(initial=0)).bit_length())):
             fits = words[(lengths >> more & 1).astype(bool) & (words + more < len(starts))]
             spans.append(np.stack([starts[fits], ends[fits + more]]))
         return spans

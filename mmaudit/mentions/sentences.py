@@ -24,6 +24,9 @@ _WITHIN = "|".join(
 _LIST_NUMBER = r"(?:[0-9]{1,3}|[A-Za-z])\.[ \t]"
 # Each match takes the space after it, so the matches cover the whole text.
 _SENTENCE = rf"\s*(?:{_LIST_NUMBER})?(?:{_WITHIN})*(?:[.!?。]+{_CLOSERS}*)?\s*"
+# Text that runs on without a full stop is cut, or each mention in it would carry it all.
+_LONGEST_BYTES = 4000
+_RUN_OF_WORDS = r"(?:[A-Za-z0-9]*[^A-Za-z0-9]*){1,200}"
 
 _POINTS_BACK = (
     r"(?i)^(?:(?:and|also|additionally|moreover|furthermore|however|together),? )?(?:"
@@ -56,13 +59,14 @@ def split_sentences(texts: pl.Series) -> pl.DataFrame:
     piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
     passed = length.cum_sum() - length
     first_of_row = pl.col("row").ne_missing(pl.col("row").shift())
+    pieces = texts.cast(pl.String).str.extract_all(_SENTENCE).to_frame("sentence")
+    pieces = pieces.with_row_index("row").explode("sentence")
+    too_long = piece.str.len_bytes() > _LONGEST_BYTES
+    if pieces.select(too_long.any()).item():
+        cut = pl.when(too_long).then(piece).str.extract_all(_RUN_OF_WORDS)
+        pieces = pieces.with_columns(cut.fill_null(pl.concat_list(piece))).explode("sentence")
     return (
-        texts.cast(pl.String)
-        .str.extract_all(_SENTENCE)
-        .to_frame("sentence")
-        .with_row_index("row")
-        .explode("sentence")
-        .drop_nulls()
+        pieces.drop_nulls()
         .with_columns(start=passed - pl.when(first_of_row).then(passed).forward_fill())
         .with_columns(
             start=pl.col("start") + length - piece.str.strip_chars_start().str.len_chars(),

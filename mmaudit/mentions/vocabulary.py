@@ -12,10 +12,13 @@ import msgspec
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
+from mmaudit.mentions import english as en
 from mmaudit.mentions.inflection import looks_plural, plain_name, plurals, singulars
 from mmaudit.sources.files import open_input
 
 _BUILT_IN = [Path(__file__).with_name(name) for name in ("coco.toml", "senses.toml")]
+# As synonyms these mostly mean something else: LVIS calls a sieve "screen", a bedspread "spread".
+_TOO_COMMON = en.BASE_VERBS | en.PARTS | en.COMPOUND_HEADS
 _QUALIFIER = re.compile(r"\((.*?)\)")
 
 Words = str | list[str]
@@ -136,6 +139,7 @@ def load_vocabulary(
         qualifier = set(plain_name(" ".join(_QUALIFIER.findall(category))).split())
         classes = list(lexicon.synonyms.get(plain_name(category), []))
         others = categories[category] if isinstance(categories, Mapping) else []
+        others = [name for name in others if name not in _TOO_COMMON]
         for word in dict.fromkeys(word for name in (category, *others) for word in _names_in(name)):
             own[word].append(category)
             if qualifier:

@@ -74,3 +74,8 @@ STANDS_ALONE = [
 def test_referring_back():
     sentences = pl.DataFrame({"text": REFERS_BACK + STANDS_ALONE})
     assert sentences.filter(refers_back(pl.col("text")))["text"].to_list() == REFERS_BACK
+
+
+def test_text_without_full_stops_is_cut_between_words():
+    found = split_sentences(pl.Series(["Short. " + "word " * 1000 + "end. Short."]))
+    assert [len(sentence.split()) for sentence in found["sentence"]] == [1, *[200] * 5, 1, 1]

@@ -60,6 +60,7 @@ def test_every_coco_class_is_found_by_its_name():
         (["lamp"], "There is no lamp, only a lamp post.", []),
         (["chicken_(animal)"], "Grilled chicken on a plate.", []),
         ({"trash_can": ["garbage_can", "dustbin"]}, "Two dustbins.", ["trash_can"]),
+        ({"sieve": ["screen"], "spectacles": ["glasses"]}, "A screen, two glasses of wine.", []),
         (["0", "?"], "0 dogs?", []),
         ([], "A dog.", []),
     ],

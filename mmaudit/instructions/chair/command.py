@@ -172,6 +172,8 @@ def _score(
     method: Method, scored: pl.DataFrame, matched: Matched, skipped: pl.DataFrame, seed: int
 ) -> ChairScores:
     caption, start = pl.col("caption"), pl.col("start")
+    previous = pl.when(pl.col("row") == pl.col("row").shift()).then(start.shift()).otherwise(0)
+    words_passed = caption.str.slice(previous, start - previous).str.count_matches(r"\S\s")
     mentions = (
         matched.mentions.drop("row")
         .hstack(scored.select("row", "image", "caption")[matched.mentions["row"]])
@@ -182,11 +184,12 @@ def _score(
             "category",
             "start",
             "end",
-            (caption.str.head(start + 1).str.count_matches(WORD) - 1).alias("word"),
+            words_passed.alias("word"),
             "present",
             "claim",
             "reason",
         )
+        .with_columns(pl.col("word").cum_sum().over("row"))
     )
     counts = caption_counts(mentions.filter(pl.col("claim") & pl.col("present").is_not_null()))
     objects = matched.objects.group_by(number="image").len("objects")

@@ -9,7 +9,7 @@ from mmaudit.mentions import KnownObjects, load_vocabulary
 from mmaudit.mentions.inflection import plain_name
 from mmaudit.sources.annotations import Annotations
 
-WORD = r"[^\s\p{P}\p{S}]\S*"
+WORD = r"\S+"
 
 
 @dataclass(frozen=True)

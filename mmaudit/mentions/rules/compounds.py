@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import AFTER, NEXT, Context, Rule
 
 # Most words for people never modify a noun, so only these are suspected.
@@ -164,7 +164,7 @@ MODIFIER = Rule(
     | (
         (~pl.col("plural") | pl.col("text").is_in(_PLURAL_MODIFIERS))
         & (
-            ~(NEXT.is_in(_NEVER_HEADS) | NEXT.str.contains(en.INFLECTED))
+            ~(NEXT.is_in(_NEVER_HEADS) | NEXT.str.contains(f"{en.INFLECTED}|[0-9]"))
             | NEXT.is_in(en.COMPOUND_HEADS)
             | AFTER.str.contains(
                 rf"^ (?:(?:and|or) [a-z]+ [a-z]{{3,}}s|[a-z]+s (?:are|were)"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.vocabulary import Term, Vocabulary
 
 Determiner = Literal["definite", "indefinite", "counted", "bare"]

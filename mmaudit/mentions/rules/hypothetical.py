@@ -2,7 +2,7 @@
 
 import re
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, spaced
 
 _SUPPOSES = en.either(

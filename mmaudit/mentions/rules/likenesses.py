@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import AFTER, BEFORE, NEXT, Context, Rule, spaced
 
 LIVING = en.ANIMALS | {"person"}

@@ -2,7 +2,7 @@
 
 import re
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import AFTER, BEFORE, Context, Rule
 
 _DENIES_NOUN = en.either(

@@ -39,9 +39,9 @@ class Neighbours:
             .select(
                 "index",
                 "term",
-                phrase=sentence.str.replace_all(" ?- ?", " ").str.extract_many(
-                    patterns or ["#"], overlapping=True
-                ),
+                phrase=sentence.str.replace_many(
+                    [" -", "- ", "-"], [" "], leftmost=True
+                ).str.extract_many(patterns or ["#"], overlapping=True),
             )
             .explode("phrase")
             .join(phrases, on=["term", "phrase"])

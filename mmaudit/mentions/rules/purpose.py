@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import BEFORE, UNSPECIFIC, Context, Rule
 
 _PARTICLE = r"(?:(?:up|on|in|with|off|out) )?"
@@ -16,6 +16,7 @@ _AWAITED = re.compile(
     rf" {_SEEKS} (?:\w+ly |(?:at|on|in|by) (?:the|a) (?:\S+ ){{1,2}}|in line |around |out )?for $"
     rf"| {_AWAITS} $"
 )
+_COMES = en.words("arrive come pass appear return show")
 _REALLY_THERE = re.compile(
     r" (?:except|save|but|as|pos(?:e[sd]?|ing)|car(?:es?|ing)"
     r"|reach\w+|div\w+|jump\w+|leap\w+|going|lung\w+"
@@ -62,8 +63,12 @@ _SHOWS_BALL = re.compile(r" (?:, )?(?:which|that|in|near|\w+ing) ")
 
 def _is_purpose(mention: Context) -> bool:
     lead = mention.lead
-    if _AWAITED.search(lead):
-        return mention.term.coco_class not in ("traffic light", "microwave", "oven", "toaster")
+    # One who waits "for the cat to move" has the cat in view.
+    in_view = (
+        mention.specific and mention.word_after() == "to" and mention.word_after(1) not in _COMES
+    )
+    if not in_view and _AWAITED.search(lead):
+        return True
     if lead.endswith(" to catch ") and mention.term.coco_class in ("bus", "train", "airplane"):
         return True
     if mention.term.coco_class == "sports ball" and re.search(_BEFORE_THE_BALL + "$", lead):

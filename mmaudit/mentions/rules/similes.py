@@ -2,7 +2,7 @@
 
 import re
 
-from mmaudit.mentions.rules import english as en
+from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import BEFORE, NEXT, Context, Rule
 
 _LOOKS = en.verbs("look seem appear")
