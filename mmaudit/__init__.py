@@ -11,7 +11,9 @@ from mmaudit.errors import MmauditError as MmauditError
 
 if TYPE_CHECKING:
     from mmaudit.benchmarks.choices import score_choices as score_choices
+    from mmaudit.benchmarks.mmstar.build import build_mmstar as build_mmstar
     from mmaudit.benchmarks.mmvp import score_mmvp as score_mmvp
+    from mmaudit.benchmarks.pope.build import build_pope as build_pope
     from mmaudit.benchmarks.pope.score import score_pope as score_pope
     from mmaudit.demonstration import demo as demo
     from mmaudit.embedding import embed as embed

@@ -13,6 +13,8 @@ COMMANDS: dict[str, str] = {
     "mine-blind-pairs": "mmaudit.pairs.command",
     "embed": "mmaudit.embedding",
     "score chair": "mmaudit.instructions.chair",
+    "build-pope": "mmaudit.benchmarks.pope.build",
+    "build-mmstar": "mmaudit.benchmarks.mmstar.build",
     "score pope": "mmaudit.benchmarks.pope.score",
     "score choices": "mmaudit.benchmarks.choices",
     "score mmvp": "mmaudit.benchmarks.mmvp",

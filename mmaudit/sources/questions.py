@@ -48,6 +48,8 @@ class Questions:
     option_columns: list[str]
     """One column that lists them, or `A`, `B`, ...; none if they are inside the question."""
     gold_column: str | None
+    gold_notation: str
+    """ "letter" (or failing that, text), "text" or "number"."""
     image_column: str | None
 
 
@@ -68,6 +70,7 @@ def read_questions(source: TableSource | Table) -> Questions:
     option_columns = _option_columns(table)
     stems, options = _stems_and_options(table, questions, option_columns)
     golds = text(gold_column)
+    notation, gold_indexes = _gold_indexes(golds.to_list(), options)
     images, image_keys = _images(table, image_column, ids)
     if image_id := table.find(*IMAGE_ID):
         image_keys = image_keys.fill_null(text(image_id))
@@ -77,14 +80,14 @@ def read_questions(source: TableSource | Table) -> Questions:
             "question": stems,
             "options": pl.Series(options, dtype=pl.List(pl.String)),
             "gold": golds,
-            "gold_index": pl.Series(_gold_indexes(golds.to_list(), options), dtype=pl.Int64),
+            "gold_index": pl.Series(gold_indexes, dtype=pl.Int64),
             "images": images,
             "image_key": image_keys,
             "category": text(table.find(*CATEGORY)),
         }
     )
     return Questions(
-        table, rows, id_column, question_column, option_columns, gold_column, image_column
+        table, rows, id_column, question_column, option_columns, gold_column, notation, image_column
     )
 
 
@@ -159,15 +162,29 @@ def _listed_options(cell: str | None) -> list[str]:
     return options
 
 
-def _gold_indexes(golds: list[str | None], options: list[list[str]]) -> list[int | None]:
+def _gold_indexes(
+    golds: list[str | None], options: list[list[str]]
+) -> tuple[str, list[int | None]]:
     """Read the whole column one way, since "B" or "2" may be a label or an option's text."""
     pairs = [(gold or "", choices) for gold, choices in zip(golds, options, strict=True)]
-    readings = [[_by_letter(*pair) for pair in pairs]]
-    if None in readings[0] and any(options):
+    by_letter = [_by_letter(*pair) for pair in pairs]
+    readings = [("letter", by_letter)]
+    if None in by_letter and any(options):
         by_text = [_by_text(*pair) for pair in pairs]
-        mixed = [b if a is None else a for a, b in zip(readings[0], by_text, strict=True)]
-        readings += [by_text, mixed, _by_number(pairs)]
-    return min(readings, key=lambda reading: reading.count(None))
+        mixed = [b if a is None else a for a, b in zip(by_letter, by_text, strict=True)]
+        readings += [("text", by_text), ("letter", mixed), ("number", _by_number(pairs))]
+    return min(readings, key=lambda reading: reading[1].count(None))
+
+
+def moved_gold(gold: str, notation: str, options: list[str], old: int, new: int) -> str:
+    """`gold`, which names `options[old]`, written the same way for that option at `new`."""
+    if notation == "number":
+        return str(int(gold) + new - old)
+    match = _LETTER.fullmatch(gold) or _LABELLED.fullmatch(gold)
+    if notation == "text" or not match or _by_letter(gold, options) != old:
+        return gold
+    letter = LETTERS[new] if match[1].isupper() else LETTERS[new].lower()
+    return gold[: match.start(1)] + letter + gold[match.end(1) :]
 
 
 def _by_letter(gold: str, options: list[str]) -> int | None:

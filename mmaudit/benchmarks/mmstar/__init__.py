@@ -1,0 +1,1 @@
+"""MMStar: multiple-choice questions that text alone does not solve."""

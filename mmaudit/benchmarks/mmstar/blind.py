@@ -1,0 +1,70 @@
+"""Judging each question by the answers of models that did not see its image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from mmaudit.benchmarks.figures import Tally
+from mmaudit.benchmarks.grading import grade
+from mmaudit.benchmarks.items import Items
+from mmaudit.benchmarks.mmstar import chance
+from mmaudit.errors import MmauditError
+from mmaudit.sources.answers import Answers
+from mmaudit.sources.options import LETTERS
+
+MAX_MODELS = 200
+
+
+@dataclass(frozen=True)
+class BlindModel:
+    name: str
+    accuracy: float
+    favourite: str | None
+    """The letter that it chooses most."""
+    favourite_share: float
+    tally: Tally
+
+
+def count_right(items: Items, files: list[Answers]) -> tuple[pl.DataFrame, list[BlindModel]]:
+    """For each item, how many models `replied`, `answered` with an option, and were `right`."""
+    if not 0 < len(files) <= MAX_MODELS:
+        raise MmauditError(f"--blind takes from 1 to {MAX_MODELS} files, not {len(files)}.")
+    models, marks = [], []
+    for answers in files:
+        graded, _ = grade(items, answers)
+        favourite = graded.select(pl.col("chosen").drop_nulls().mode().min()).item()
+        models.append(
+            BlindModel(
+                name="/".join(Path(answers.name).parts[-2:]),
+                accuracy=graded.select(pl.mean("correct")).item(),
+                favourite=None if favourite is None else LETTERS[favourite],
+                favourite_share=0.0
+                if favourite is None
+                else graded.select((pl.col("chosen") == favourite).mean()).item(),
+                tally=Tally.of(graded),
+            )
+        )
+        marks.append(
+            graded.select(
+                replied=pl.col("status") != "missing",
+                answered=pl.col("status") == "parsed",
+                right="correct",
+            ).cast(pl.Int64)
+        )
+    return sum(marks[1:], marks[0]), models
+
+
+def with_thresholds(rows: pl.DataFrame, rule: str, models: int, alpha: float) -> pl.DataFrame:
+    """Add how many right answers drop each row, and the chances that a guess or a solve does."""
+    kinds = []
+    for answered, options in rows.select("answered", "real_options").unique().iter_rows():
+        needed = chance.published_threshold(models)
+        if rule == "chance":
+            # A refusal is no guess, so it gives luck no further try.
+            needed = chance.threshold(answered, options, alpha)
+        rates = (chance.at_least(needed, answered, r) for r in (1 / options, chance.SOLVE_RATE))
+        kinds.append((answered, options, needed, *rates))
+    columns = ["answered", "real_options", "threshold", "false_drop", "power"]
+    table = pl.DataFrame(kinds, columns, orient="row")
+    return rows.join(table, on=columns[:2], maintain_order="left")

@@ -1,0 +1,179 @@
+"""Filtering multiple-choice questions down to those that need their image."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+
+from mmaudit.benchmarks.figures import record_inputs
+from mmaudit.benchmarks.grading import PredictionColumn
+from mmaudit.benchmarks.images import image_root
+from mmaudit.benchmarks.items import Items, choice_items
+from mmaudit.benchmarks.mmstar import rotation
+from mmaudit.benchmarks.mmstar.blind import count_right, with_thresholds
+from mmaudit.benchmarks.mmstar.chance import SOLVE_RATE
+from mmaudit.benchmarks.mmstar.flaws import flaw, real_options, shortcuts
+from mmaudit.benchmarks.mmstar.result import FilteredBenchmark
+from mmaudit.benchmarks.mmstar.sampling import balanced_sample
+from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
+from mmaudit.errors import MmauditError
+from mmaudit.progress import note
+from mmaudit.reports import count, render
+from mmaudit.runs import Counts, new_run
+from mmaudit.sources.answers import read_answers
+from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.options import LETTERS
+from mmaudit.sources.questions import Questions, read_questions
+from mmaudit.sources.tables import TableSource
+
+SOLVED = "solved without the image"
+NOT_SAMPLED = "not drawn for the sample"
+
+_CHECKS = (
+    *("id", "category", "question", "gold", "real_options", "answered", "right", "threshold"),
+    *("false_drop", "power", "solved", "flaw", "reason"),
+)
+
+
+@command
+def build_mmstar(
+    questions: Annotated[TableSource, Input("Multiple-choice questions with gold answers.")],
+    *,
+    blind: Annotated[Locations, Input("One model's answers without the image.", many=True)],
+    rule: Annotated[
+        Literal["chance", "mmstar"],
+        Option("chance: more models right than luck explains. mmstar: over a quarter right."),
+    ] = "chance",
+    alpha: Annotated[
+        float, Option("The most of the sound questions that luck may drop.", 1e-9, 0.5)
+    ] = 0.05,
+    keep_flawed: Annotated[bool, Option("Only list what the model-free checks find.")] = False,
+    size: Annotated[
+        int | None, Option("Draw this many, evenly over categories and letters.", min=1)
+    ] = None,
+    rotate: Annotated[bool, Option("Rotate options so that the gold letters are even.")] = False,
+    seed: Annotated[int, Option("For --size and --rotate.", min=0)] = 0,
+    images: Annotated[Location | None, Input("The images' folder, for the record.")] = None,
+    prediction_column: PredictionColumn = None,
+    output: Annotated[Location | None, Output()] = None,
+) -> FilteredBenchmark:
+    """Drop the questions that models solve without the image, and those with flawed options.
+
+    Give --blind once for each model. Eight models have good power; under three have none.
+    """
+    sources = as_list(blind)
+    _refuse_repeats(sources)
+    with new_run(output) as run:
+        root = image_root(images)
+        note("Reading the questions and answers")
+        items = choice_items(read_questions(questions))
+        marks, models = count_right(items, [read_answers(s, prediction_column) for s in sources])
+        rows, skipped = _answered(items, marks)
+        rows = with_thresholds(_with_flaws(rows), rule, len(models), alpha)
+        rows = rows.with_columns(solved=pl.col("right") >= pl.col("threshold"))
+        # Rows given a reason by here leave the balance intact: that is settled afterwards.
+        rows = rows.with_columns(
+            reason=pl.coalesce(
+                pl.when("solved").then(pl.lit(SOLVED)), None if keep_flawed else "flaw"
+            )
+        )
+
+        random = np.random.default_rng(seed)
+        if size is not None:
+            rows = _sampled(rows, size, random)
+        kept, dropped = (rows.filter(pl.col("reason").is_null() == keep) for keep in (True, False))
+        table = items.source.table.rows
+        kept_table = table[kept["row"]]
+        if rotate:
+            kept = rotation.rotate(kept, rotation.plan_rotation(kept, random, items.source))
+            kept_table = rotation.rewritten(items.source, kept)
+        reason = "drop_reason" if "reason" in table.columns else "reason"
+        result = FilteredBenchmark(
+            kept=kept_table,
+            dropped=table[dropped["row"]].with_columns(dropped["reason"].alias(reason)),
+            checks=rows.select(_CHECKS),
+            letters=_letters(kept),
+            rule=rule,
+            alpha=alpha,
+            models=models,
+            shortcuts_before=shortcuts(rows),
+            shortcuts_after=shortcuts(kept) if kept.height else {},
+            images=root or _folder_with_images(questions, items.source),
+            skipped=skipped,
+            run=run.path if run else None,
+        )
+        if run:
+            record_inputs(run, "questions", questions)
+            record_inputs(run, "blind", *sources)
+            for name in ("kept", "dropped", "checks"):
+                run.write_table(name, getattr(result, name))
+            examples = dropped.filter(pl.col("reason") != NOT_SAMPLED)
+            page = render(
+                "benchmarks/mmstar/report.html",
+                r=result,
+                solve_rate=SOLVE_RATE,
+                letters=LETTERS,
+                examples=examples.group_by("reason", maintain_order=True).head(4).to_dicts(),
+            )
+            counts = Counts(kept.height, dropped.height, skipped.height)
+            run.finish(result, counts=counts, report=page, skipped=skipped)
+    return result
+
+
+def _refuse_repeats(sources: list[TableSource]) -> None:
+    paths = [local_path(s).resolve() for s in sources if isinstance(s, str | os.PathLike)]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise MmauditError(
+            f"--blind names {repeated[0]} twice, and a repeat is no new evidence. Give it once."
+        )
+
+
+def _answered(items: Items, marks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that some model replied to; and all that cannot be checked."""
+    rows = items.rows.hstack(marks)
+    unasked = rows.filter(replied=0).select(
+        "row", "id", reason=pl.lit("no --blind file answers it")
+    )
+    return rows.filter(pl.col("replied") > 0), pl.concat([items.skipped, unasked]).sort("row").drop(
+        "row"
+    )
+
+
+def _with_flaws(rows: pl.DataFrame) -> pl.DataFrame:
+    cells = rows.select(pl.col("question").fill_null(""), "options", "gold_index").rows()
+    return rows.with_columns(
+        real_options=pl.Series([real_options(options) for _, options, _ in cells], dtype=pl.Int64),
+        flaw=pl.Series([flaw(*cell) for cell in cells], dtype=pl.String),
+    )
+
+
+def _sampled(rows: pl.DataFrame, size: int, random: np.random.Generator) -> pl.DataFrame:
+    passed = rows.filter(pl.col("reason").is_null())
+    if size > passed.height:
+        raise MmauditError(
+            f"--size is {size:,}, but only {count(passed.height, 'question')} passed the checks. "
+            f"Use --size {passed.height} or less, or leave it out to keep them all."
+        )
+    is_drawn = pl.col("row").is_in(
+        passed["row"].gather(balanced_sample(passed, size, random)).implode()
+    )
+    return rows.with_columns(
+        pl.col("reason").fill_null(pl.when(~is_drawn).then(pl.lit(NOT_SAMPLED)))
+    )
+
+
+def _letters(kept: pl.DataFrame) -> pl.DataFrame:
+    letters = LETTERS[: kept.select(pl.col("options").list.len().max()).item() or 0]
+    counts = ((pl.col("gold_index") == n).sum().alias(letter) for n, letter in enumerate(letters))
+    return kept.group_by("category").agg(counts).sort("category")
+
+
+def _folder_with_images(source: TableSource, questions: Questions) -> Path | None:
+    """The question file's folder, if its image paths start there."""
+    if not isinstance(source, str | os.PathLike) or is_remote(source):
+        return None
+    folder = local_path(source).resolve().parent
+    names = questions.rows["images"].list.first().drop_nulls()[:20]
+    return folder if any(os.path.isfile(folder / name) for name in names) else None  # noqa: PTH113

@@ -1,0 +1,95 @@
+"""Faults that show in the questions themselves, with no model."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from mmaudit.benchmarks.parsing.replies import words
+from mmaudit.intervals import Interval, ratio_interval
+from mmaudit.sources.options import LETTERS
+
+NAN_OPTION = "an option is nan or empty"
+DUPLICATE_OPTIONS = "two options are the same"
+ANSWER_IN_QUESTION = "the answer is inside the question"
+
+_TOO_COMMON = frozenset(["yes", "no", "true", "fals", "none", "both", "neither", "same", "all"])
+_HINT = re.compile(r"Hint: Please answer[^\n]*")
+
+
+def is_placeholder(option: str) -> bool:
+    """What pandas leaves of an empty cell. "None" and "N/A" can be real options."""
+    return option.casefold() in ("", "nan")
+
+
+def real_options(options: Sequence[str]) -> int:
+    """How many different options a guesser chooses from."""
+    if not any(options):  # only their letters are known
+        return len(options)
+    return max(2, len({_spelling(option) for option in options if not is_placeholder(option)}))
+
+
+def flaw(question: str, options: Sequence[str], gold: int) -> str | None:
+    if not any(options):
+        return None
+    if any(map(is_placeholder, options)):
+        return NAN_OPTION
+    if len(set(map(_spelling, options))) < len(options):
+        return DUPLICATE_OPTIONS
+    return ANSWER_IN_QUESTION if _gives_away(question, options, gold) else None
+
+
+def _spelling(option: str) -> str:
+    # Case tells short options apart: the genotypes "Aa" and "AA", the units "mW" and "MW".
+    text = " ".join(option.split()).removesuffix(".")
+    return re.sub(r"\b[A-Z](?=[a-z]{2})", lambda capital: capital[0].lower(), text)
+
+
+def _gives_away(question: str, options: Sequence[str], gold: int) -> bool:
+    """Whether the question has the gold option's words in a row, and no other option's."""
+    answer = words(options[gold])
+    # Numbers and labels turn up in a question by coincidence.
+    if not any(len(word) > 2 and word.isalpha() and word not in _TOO_COMMON for word in answer):
+        return False
+    said = f" {' '.join(words(_HINT.sub('', question)))} "
+    if f" {' '.join(answer)} " not in said or " or " in said:
+        return False
+    others = (words(option) for index, option in enumerate(options) if index != gold)
+    return not any(other and f" {' '.join(other)} " in said for other in others)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A rule that reads neither the image nor the question."""
+
+    name: str
+    accuracy: float
+    interval: Interval | None
+    chance: float
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.interval is not None and self.interval[0] > self.chance
+
+
+def shortcuts(rows: pl.DataFrame) -> dict[str, Shortcut]:
+    """The scores of the commonest gold letter and of the longest option."""
+    gold = pl.col("gold_index")
+    letter = rows.select(gold.mode().min()).item()
+    lengths = pl.col("options").list.eval(pl.element().str.len_chars())
+    longest = lengths.list.eval(pl.element() == pl.element().max())
+    rules = {
+        "letter": (f"Always {LETTERS[letter]}", gold == letter),
+        "longest_option": ("The longest option", longest.list.get(gold) / longest.list.sum()),
+    }
+    chance = rows.select((1 / pl.col("real_options")).mean()).item()
+    return {
+        key: Shortcut(
+            name,
+            rows.select(score.mean()).item(),
+            ratio_interval(rows, score, cluster="cluster"),
+            chance,
+        )
+        for key, (name, score) in rules.items()
+    }

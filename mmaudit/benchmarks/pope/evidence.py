@@ -1,0 +1,126 @@
+"""What may be asked about each image, and how tempting each absent object is."""
+
+import re
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from mmaudit.mentions import Vocabulary, find_mentions, load_vocabulary
+from mmaudit.mentions.inflection import plain_name
+from mmaudit.sources.annotations import Annotations
+
+PER_IMAGE = 3
+"""Questions of each answer."""
+
+# COCO classes that annotators and viewers take for each other. Any two in a group are.
+_LOOK_ALIKES = (
+    "car, truck | truck, bus | bicycle, motorcycle | chair, couch, bench | couch, bed"
+    " | backpack, handbag, suitcase | cup, wine glass | cup, bowl | cup, vase | bottle, vase"
+    " | vase, potted plant | tv, laptop | laptop, keyboard | cell phone, remote"
+    " | microwave, oven | toaster, oven | skis, snowboard | hot dog, sandwich | cake, donut"
+    " | bear, teddy bear"
+)
+_NOT_A_NAME = re.compile(
+    r"[\W\d_]*|/[mg]/.*|_*(?:background|unlabell?ed|void|ignore|other)_*", re.I
+)
+_CELLS_AT_ONCE = 1 << 24
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Sparse boolean matrices have a row for each image and a column for each of `names`."""
+
+    names: list[str]
+    present: Any
+    clear: Any
+    """Present, and neither tiny nor only in a crowd."""
+    doubtful: Any
+    """Present, named by a caption, or easily taken for something that is."""
+    verified_absent: Any
+    covered: Mask
+    """What each label set covers. The last row is for images without one."""
+    label_set: Numbers
+    frequency: NDArray[np.float64]
+    """The share of images that have each object."""
+    given: Any
+    """At [a, b], the share of the images with a that also have b."""
+
+    def absent(self, images: Numbers) -> Mask:
+        """What can safely be asked with the answer no."""
+        looked_for = self.covered[self.label_set[images]] | self.verified_absent[images].toarray()
+        mask: Mask = looked_for & ~self.doubtful[images].toarray()
+        return mask
+
+    def cooccurrence(self, images: Numbers) -> NDArray[np.float64]:
+        """For each object o, the sum over the image's objects o' of p(o | o')."""
+        return np.asarray((self.present[images].astype(np.float64) @ self.given).toarray())
+
+    def eligible(self) -> Numbers:
+        """The images that have enough to ask, of both answers."""
+        images = np.flatnonzero(self.clear.sum(axis=1) >= PER_IMAGE)
+        parts = np.array_split(images, len(images) * len(self.names) // _CELLS_AT_ONCE + 1)
+        return np.concatenate([part[self.absent(part).sum(axis=1) >= PER_IMAGE] for part in parts])
+
+
+def gather_evidence(annotations: Annotations, min_area: float) -> Evidence:
+    synonyms = {
+        name: others
+        for name, others in sorted(annotations.categories.rows())
+        if not _NOT_A_NAME.fullmatch(name)
+    }
+    names, height = list(synonyms), annotations.images.height
+    vocabulary = load_vocabulary(synonyms)
+
+    def matrix(pairs: pl.DataFrame, rows: int = height) -> Any:
+        column = pl.col("category").cast(pl.Enum(names), strict=False).to_physical()
+        cells = pairs.select(pl.nth(0), column).drop_nulls().to_numpy().astype(np.int64).T
+        return sparse.csr_array((np.ones(cells.shape[1], bool), tuple(cells)), (rows, len(names)))
+
+    objects, captions = annotations.objects, annotations.captions
+    present = matrix(objects)
+    is_clear = ~pl.col("crowd").fill_null(False) & (pl.col("area") >= min_area).fill_null(True)
+    clear = matrix(objects.filter(is_clear))
+
+    # Any mention casts doubt, even a hedged one.
+    captions = captions.filter((clear.sum(axis=1) >= PER_IMAGE)[captions["image"].to_numpy()])
+    mentions = find_mentions(captions["caption"], vocabulary)
+    named = matrix(mentions.select(captions["image"].gather(mentions["row"]), "category"))
+
+    counts = present.astype(np.float64)
+    totals = counts.sum(axis=0)
+    label_sets = annotations.label_sets
+    return Evidence(
+        names=names,
+        present=present,
+        clear=clear,
+        doubtful=(present + named) @ _alike(vocabulary),
+        verified_absent=matrix(annotations.negatives),
+        covered=matrix(label_sets, label_sets["label_set"].n_unique() + 1).toarray(),
+        label_set=annotations.images["label_set"].cast(pl.Int64).fill_null(-1).to_numpy(),
+        frequency=totals / height,
+        given=sparse.diags_array(1 / np.maximum(totals, 1)) @ (counts.T @ counts),
+    )
+
+
+def _alike(vocabulary: Vocabulary) -> Any:
+    """Which categories are the same, share a word ("puppy" and "dog"), or look alike."""
+    number = {name: n for n, name in enumerate(vocabulary.categories)}
+    pairs = {(name, name) for name in number}
+    for term in vocabulary.terms.values():
+        if any(plain_name(name.partition("(")[0]) == term.text for name in term.categories):
+            for name in term.categories:
+                others = term.categories + term.related
+                pairs.update(pair for other in others for pair in ((name, other), (other, name)))
+    for group in _LOOK_ALIKES.split(" | "):
+        terms = [vocabulary.terms.get(word) for word in group.split(", ")]
+        pairs.update(permutations((name for term in terms if term for name in term.categories), 2))
+    cells = np.array([(number[a], number[b]) for a, b in pairs], np.int64).reshape(-1, 2).T
+    return sparse.csr_array((np.ones(len(pairs), bool), tuple(cells)), (len(number), len(number)))
