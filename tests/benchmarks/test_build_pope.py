@@ -206,3 +206,15 @@ def test_coco_classes_with_an():
     with_an = {words[3] for words in questions if words[2] == "an"}
     assert with_an == {"airplane", "elephant", "umbrella", "apple", "orange", "oven"}
     assert {words[2] for words in questions} == {"a", "an"}
+
+
+def test_images_are_exchanged_where_few_negatives_are_verified():
+    images, random = scenes(600), np.random.default_rng(1)
+    (lvis,) = coco(images)
+    for image, present in zip(lvis["images"], images, strict=True):
+        others = [n for n, name in enumerate(NAMES) if name not in present]
+        absent = random.choice(others, 3, replace=False).tolist()
+        image |= {"neg_category_ids": absent, "not_exhaustive_category_ids": []}
+    result = mmaudit.build_pope(annotations=lvis, size=40)
+    assert result.questions["image"].n_unique() == 40
+    assert (result.splits["name_only_accuracy"] <= 0.51).all()

@@ -128,9 +128,7 @@ def build_pope(
         if size > pool.height:
             raise _too_few(size, pool.height, skipped, len(evidence.names), min_area)
         note("Choosing the questions")
-        random = np.random.default_rng(seed)
-        drawn = pool[random.permutation(pool.height)[:size]]
-        questions = write_questions(evidence, drawn, rule, random)
+        questions = write_questions(evidence, pool, size, rule, np.random.default_rng(seed))
         result = PopeBenchmark(
             questions, rule, pool.height, root, skipped, run=run.path if run else None
         )

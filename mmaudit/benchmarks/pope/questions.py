@@ -1,21 +1,35 @@
-"""Turning the chosen objects into rows of questions."""
+"""Drawing the images, and turning the objects chosen for them into rows of questions."""
 
 import numpy as np
 import polars as pl
 
 from mmaudit.benchmarks.pope.evidence import PER_IMAGE, Evidence
+from mmaudit.benchmarks.pope.exchange import exchange_images, surplus_of
 from mmaudit.benchmarks.pope.selection import choose
 from mmaudit.benchmarks.pope.wording import question_about
 
+_TOLERATED_IMBALANCE = 0.02  # of the questions, which lets the name alone score 51%
+
 
 def write_questions(
-    evidence: Evidence, images: pl.DataFrame, rule: str, random: np.random.Generator
+    evidence: Evidence, pool: pl.DataFrame, size: int, rule: str, random: np.random.Generator
 ) -> pl.DataFrame:
-    """Every split's questions about `images` (`image`, `name`), yes and no in turn as in POPE."""
+    """Questions about `size` images of `pool` (`image`, `name`), yes and no in turn as in POPE."""
+    pool = pool[random.permutation(pool.height)]
+    images = pool[:size]
+    choices = choose(evidence, images["image"].to_numpy(), rule, random)
+    imbalance = np.abs(surplus_of(choices["random"], len(evidence.names))).sum()
+    is_uneven = imbalance > _TOLERATED_IMBALANCE * 2 * PER_IMAGE * size
+    if rule == "balanced" and is_uneven and pool.height > size:
+        images = pool[
+            exchange_images(evidence, pool["image"].to_numpy(), choices["random"], random)
+        ]
+        choices = choose(evidence, images["image"].to_numpy(), rule, random)
+
     names = pl.Series(evidence.names)
     texts = pl.Series([question_about(name) for name in evidence.names])
     tables = []
-    for split, choice in choose(evidence, images["image"].to_numpy(), rule, random).items():
+    for split, choice in choices.items():
         objects = np.stack([choice.positives, choice.negatives], axis=2).ravel()
         table = pl.DataFrame(
             {
