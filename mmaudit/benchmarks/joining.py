@@ -1,6 +1,7 @@
 """Matching answers to questions by id, and checking by the prompt that the ids mean the same."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -159,5 +160,7 @@ def _with_agreement(joined: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
 
 def _words(text: str) -> set[str]:
     # POPE's first release spelt it "imange".
-    found = re.findall(r"\w+", text.casefold().replace("imange", "image"))
+    found = re.findall(
+        r"\w+", unicodedata.normalize("NFKC", text).casefold().replace("imange", "image")
+    )
     return set(found) - {"a", "an", "pair", "of"}

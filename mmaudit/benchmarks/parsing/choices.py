@@ -17,7 +17,7 @@ _LETTER_ALONE = re.compile(r"[ \"'(\[{<]*(?:(?i:option|choice) ?\(?)?([A-Za-z])[
 # A bare letter before a word is an article or a name: "A dog", "I see", "B cells".
 _LABEL = re.compile(
     r"[ \t\"']*(?:(?i:option|choice|letter)\s+)?"
-    r"(?:[(\[]([A-Za-z])[)\]]|([A-Za-z])(?:\)|[.:](?![\w.])|[\"']?[ \t]*(?=\n|$))"
+    r"(?:[(\[<]([A-Za-z])[)\]>]|([A-Za-z])(?:\)|[.:](?![\w.])|[\"']?[ \t]*(?=\n|$))"
     r"|([A-Z])(?:[,:\"。]|\.(?![A-Z]\.)|'(?!\w)|\s+[-\u2013\u2014(]|(?= (?:because|since|as)\b)))"
 )
 _NAMED = re.compile(r"(?<![\w)])\(([A-Za-z])\)|\b(?i:option|choice) ([A-Z])\b")
@@ -28,10 +28,10 @@ _STATEMENT = re.compile(
     r"(?:\b(?:answer|(?:correct|best|right|final|closest|likely|appropriate|accurate) "
     r"(?:option|choice|one|letter|statement|description)(?: letter)?)"
     r"(?: (?:to|for|from|among|here|based|that)\b[^.:\n]{0,80}?)?"
-    r"(?: (?:is|(?:would|should|must|will|seems to|appears to) be)\b|[ \t]*(?::|(?=\n)))"
+    r"(?: (?:is|(?:would|should|must|will|seems to|appears to) be)\b|[ \t]*(?::|- |(?=\n)))"
     r"|\bi(?:'d|'ll| would| will)? (?:choose|select|pick|go with|guess|say)\b"
     r"|\bmy (?:best )?(?:guess|choice) (?:is|would be)\b|\b(?:corresponds to|matches)(?= option)"
-    r"|答案[是为]?)"
+    r"|^(?:option|choice):|答案[是为]?|选择?)"
     r"(?:[\s:,]|(?:most )?likely\b|probably\b|therefore\b)*",
     re.IGNORECASE,
 )
@@ -39,7 +39,11 @@ _STATEMENT = re.compile(
 _INTRODUCTION = re.compile(r"\b(?:and|determine|find|get|with|for|at) (?:the|our) (?:\w+ )?$")
 _ENDORSED = re.compile(
     r"(?:\(([A-Za-z])\)|(?<![\w'])(?<!and )(?<!or )([A-Z])) is (?:the )?"
-    r"(?:correct|right(?! of)|best|answer|most \w+ (?:answer|option|choice))\b"
+    r"(?:correct|right(?! of)|best|answer"
+    r"|mo(?:st|re) (?:accurate|appropriate|\w+ (?:answer|option|choice)))\b"
+)
+_CLOSING_LETTER = re.compile(
+    r"(?i:\bis|\bit's|\bbe|\bso|\bthus|\btherefore|!),? ([A-Z])(?:\.?$|[.:)] (.+))"
 )
 _REJECTED = re.compile(r"\b(?:incorrect|wrong|false|not|eliminate\w*|rule[ds]? out)\b|n't\b", re.I)
 _NO_OPTION = re.compile(r"\bnone of the|\bno (?:correct )?option|\bnot (?:among|one of)", re.I)
@@ -159,6 +163,8 @@ def _from_prose(reply: str, options: Sequence[str], question: str) -> set[int]:
         return yes if verdict else no
     if is_refusal(reply) or _NO_OPTION.search(reply):
         return set()
+    if closing := _closing_letter(reply, options):
+        return closing
     verdicts = verdict_sentences(reply)
     for sentence in verdicts:
         affirmed = [clause for clause in clauses(sentence) if not _REJECTED.search(clause)]
@@ -167,3 +173,16 @@ def _from_prose(reply: str, options: Sequence[str], question: str) -> set[int]:
     if not verdicts or (yes and no):
         return set()
     return described_options(verdicts[0], reply, options, question)
+
+
+def _closing_letter(reply: str, options: Sequence[str]) -> set[int]:
+    """ "I think it is B.", unless the options speak of something called B."""
+    match = _CLOSING_LETTER.search(reply.rpartition("\n")[2])
+    if not match or _REJECTED.search(match.string[: match.start()]):
+        return set()
+    if match[2]:
+        return equal_options(match[2], options) & {_index(match[1])}
+    # In a long reply, it may be a point of a figure, or a sentence that was cut off.
+    is_verdict = len(reply) < 80 or re.search(r"(?i)\b(?:so|thus|therefore)\b.*\.$", match.string)
+    is_name = any(re.search(rf"(?<=\W){match[1]}\b|^{match[1]}(?![\w ])", o) for o in options)
+    return {_index(match[1])} if is_verdict and not is_name else set()

@@ -11,13 +11,15 @@ _BEFORE_REPLY = re.compile(
     r"</think(?:ing)?>|◁/think▷|\[/INST\]|\bASSISTANT:|(?:^|\n)Assistant:"
     r"|(?:^|\n|<\|im_start\|>|<start_of_turn>)(?:assistant|model)\n"
 )
+# A base model may answer, and then go on to make up the next question.
+_RUNS_ON = re.compile(r"(?!Hint|<|System|You are)([^\n]{1,60})\n+(?:Question|Q|USER|Human):")
 _TAGGED = re.compile(
     r"<(?:answer|conclusion)>([^<]*)|<\|begin_of_box\|>([^<]*)|\"(?:final_)?answer\":\s*\"([^\"]*)",
     re.IGNORECASE,
 )
 _MARKUP = re.compile(
     r"<\|[^|<>]*\|>|</?(?:s|pad|eos|bos|unk|b|p|strong|end_of_\w+)>|\*\*+|__+|`+|\$|\\[()\[\]]"
-    r"|(?<![\w*])\*(?=\w)|(?<=[\w.)])\*(?![\w*])|(?m:^#+ )"
+    r"|(?<![\w*])\*(?=\w)|(?<=[\w.)])\*(?![\w*])|(?m:^#+ )|[\u200b\ufeff]"
 )
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
@@ -67,7 +69,7 @@ _REFUSAL = re.compile(
 
 def bare_reply(text: str) -> str:
     """The reply without an echoed prompt, hidden reasoning, special tokens or markup."""
-    text = _BEFORE_REPLY.split(text)[-1]
+    text = first[1] if (first := _RUNS_ON.match(text.lstrip())) else _BEFORE_REPLY.split(text)[-1]
     if "<think" in text:  # cut off while still reasoning
         return ""
     if len(text) > 2 * MAX_END_CHARACTERS:

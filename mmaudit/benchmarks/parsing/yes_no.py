@@ -11,15 +11,20 @@ from mmaudit.benchmarks.parsing.replies import (
     words,
 )
 
-_VERDICTS = dict.fromkeys(("yes", "yeah", "yep", "true", "correct", "y", "是", "是的", "有"), True)
-_VERDICTS |= dict.fromkeys(("no", "nope", "false", "incorrect", "n", "否", "不是", "没有"), False)
+_VERDICTS = dict.fromkeys(
+    ("yes", "yeah", "yep", "true", "correct", "certainly", "y", "是", "是的", "有"), True
+)
+_VERDICTS |= dict.fromkeys(
+    ("no", "nope", "false", "incorrect", "negative", "n", "否", "不是", "没有"), False
+)
 _VERDICT = "|".join(word for word in _VERDICTS if len(word) > 1)
 _END = r"[\"')\]]*[ \t]*(?:[.,;:!\n(\u2013\u2014。-]|$)"
 
 _BOTH = re.compile(r"\byes[\"']?(?:\s*/\s*|,? (?:and|or) )[\"']?no\b|\bno(?:/| or | and )yes\b")
 _STATED = re.compile(
     r"\b(?:answer(?: to [^.:\n]{0,80}?(?:\"[^\"\n]{0,200}\")?)?(?: is| would be|\s*:)"
-    rf"|i(?: would|'d| will) (?:say|answer|guess))[\s:,\"'(]*(yes|no|true|false){_END}"
+    rf"|i(?: would|'d| will) (?:say|answer|guess))[\s:,\"'(]*(yes|no|true|false)"
+    rf"(?:{_END}| there\b)"
 )
 # "No dog is visible" is a statement, and is read as one below.
 _OPENING = re.compile(
@@ -27,7 +32,7 @@ _OPENING = re.compile(
 )
 _ALONE = re.compile(rf"(?:^|[.,:!?\n])[\s\"']*(?:so |therefore |thus )?(yes|no){_END}")
 _SHORT_ANSWER = re.compile(
-    r"(?:there|it|they|he|she|i) (?:is|are|does|do|can|did)"
+    r"(?:sure, |indeed, )?(?:there|it|they|he|she|i) (?:is|are|does|do|can|did)"
     r"( not)?(?: (?:appear|seem) to be| see)?( none)?(?: one| any)?"
     r"(?: (?:visible|present))?(?: in (?:the|this) (?:image|picture|photo))?"
     r"|(not) (?:at all|really|visible|present|that i can see)|(none|absent)|present"
@@ -36,11 +41,19 @@ _HEDGE = re.compile(
     r"\b(?:if|whether|maybe|perhaps|possibly|possible|might|may|could be|ask|asks|asked|asking"
     r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find))\b|\?"
 )
-_ABSENCE = frozenset(words("absent absence lacks lacking missing devoid unable"))
-# After the subject, only its own absence counts: not "the dog has no collar". Stems, by `words`.
-_SAID_ABSENT = re.compile(
+# These read stems, as `words` gives them. "A man with no hat has a dog" denies no dog.
+_DENIED_BEFORE = re.compile(
+    r"\b(?:no|not|0|nor|neither|without|than|(?:instead|fre|devoid|absenc) of|lack(?:ing)?)"
+    r"(?: (?:sign|evidenc|indication|presenc|trac) of)?"
+    r"(?: (?!(?:and|with|at|on|in|near|has|is)\b)\S+){0,2}"
+    r"(?:(?: \S+){0,4} n?or(?: \S+)?)?$"
+    r"|\b(?:not|unabl|never)(?: \S+){0,3} (?:see|seeing|contain|show|hav|find|includ|featur|depict"
+    r"|ther|any|identify|detect|spot|observ|be)\b"
+)
+_DENIED_AFTER = re.compile(
     r"(?:\S+ ){0,5}?(?:absent|missing|nowher"
-    r"|not (?:\S+ ){0,3}?(?:visibl|present|seen|appear|ther|shown|found|depicted|exist|in imag))"
+    r"|not (?:(?!fully|entirely|completely|clearly)\S+ ){0,3}?"
+    r"(?:visibl|present|see|appear|ther|shown|found|depicted|exist|in imag))"
 )
 _FILLER = frozenset(
     words(
@@ -78,7 +91,15 @@ def parse_yes_no(text: str, question: str = "") -> bool | None:
     if is_refusal(re.sub(r"i(?:'m| am) sorry|i apologi[sz]e", "", reply)):
         return None
     if subject:
-        return _claim(reply, subject)
+        claim = _claim(reply, subject)
+        # No table, so no dining table. A table, though, need not be one.
+        head = [word for word in words(question.partition("?")[0]) if word in subject][-1:]
+        is_about_presence = (
+            question.casefold().lstrip().startswith("is there") and len(subject) == 2
+        )
+        if claim is None and is_about_presence and _claim(reply, frozenset(head)) is False:
+            return False
+        return claim
     return False if re.match(r"there(?: is| are|'s)(?: no|n't| not)\b", reply) else None
 
 
@@ -97,6 +118,10 @@ def _claim(reply: str, subject: frozenset[str]) -> bool | None:
             if not subject or not subject <= set(said) or _HEDGE.search(clause):
                 continue
             last = max(said.index(word) for word in subject)
-            denied = (set(said[:last]) - subject) & (DENIALS | _ABSENCE)
-            claims.add(not (denied or _SAID_ABSENT.match(" ".join(said[last + 1 :]))))
+            before = " ".join(word for word in said[:last] if word not in subject)
+            after = " ".join(said[last + 1 :])
+            if _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(after):
+                claims.add(False)
+            elif not DENIALS.intersection(before.split()) and not re.match(r"\S+ not\b", after):
+                claims.add(True)
     return claims.pop() if len(claims) == 1 else None
