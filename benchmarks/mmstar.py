@@ -38,9 +38,8 @@ def main(data):
             start = time.perf_counter()
             sound, solved = (simulate(options, rate, rule) for rate in (1 / options, 0.85))
             seconds = (time.perf_counter() - start) / 2
-            print(
-                f"{options} options, {rule}: keeps {sound:.1%} of sound, {solved:.1%} of solved ({seconds:.1f} s)"
-            )
+            print(f"{options} options, {rule} ({seconds:.1f} s):", end=" ")
+            print(f"keeps {sound:.1%} of sound questions, {solved:.1%} of solved ones")
 
     sample = data / "mmstar/llava_next_yi_34b_MMStar.xlsx"
     blind = sorted((data / "mmstar/paired").glob("*-blind.jsonl"))
