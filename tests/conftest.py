@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from mmaudit.cli import main
 
+pytest_plugins = ["tests.hub_server"]
+
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
