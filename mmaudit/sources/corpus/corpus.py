@@ -159,7 +159,8 @@ def _contents(
         yield from repeat(None)
     elif kind == "tar":
         yield from read_members(path, locators)
-    elif source := memory.get(path) if kind == "memory" else STORED_KINDS[kind](path):
+    elif path in memory or kind in STORED_KINDS:
+        source = memory.get(path) or STORED_KINDS[kind](path)
         with suppress(MmauditError, OSError, LookupError):
             yield from read_embedded(source, locators)
 

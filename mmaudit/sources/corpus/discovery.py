@@ -33,6 +33,7 @@ class Listing:
     size: int | None = None
     """The number of entries, if it is known before they are read."""
     memory: row_sources.RowSource | None = None
+    """The source, if opening it again is impossible or slow."""
 
 
 def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
@@ -42,7 +43,8 @@ def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
         rows = (row_sources.MemoryDataset if is_dataset else row_sources.MemoryTable)(name, source)
         return Listing(row_entries(rows, "", options), memory=rows)
     if row_sources.HUB_DATASET.fullmatch(os.fspath(source)):
-        return Listing(row_entries(row_sources.HubDataset(os.fspath(source)), "", options))
+        dataset = row_sources.HubDataset.pinned(os.fspath(source))
+        return Listing(row_entries(dataset, "", options), memory=dataset)
     path = absolute(source)
     if _is_folder(path):
         files = _walk(path)

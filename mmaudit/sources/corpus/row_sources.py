@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.corpus.entries import CorpusOptions
@@ -116,23 +117,57 @@ class HubDataset(_DatasetRows):
     kind = "hub-dataset"
     _loaded: dict[str, Any] | None = None
 
+    @classmethod
+    def pinned(cls, url: str) -> "HubDataset":
+        """The dataset at its present commit, so that later pushes move no row."""
+        from huggingface_hub import HfApi
+
+        repo, revision = _hub_address(url)
+        with _explained(url):
+            commit = HfApi().dataset_info(repo, revision=revision).sha
+        return cls(f"hf://datasets/{repo}@{commit}")
+
     def splits(self, subset: str | None) -> dict[str, Any]:
         from datasets import load_dataset
 
         if self._loaded is None:
-            name = HUB_DATASET.fullmatch(self.path)
-            assert name
-            try:
-                streams = load_dataset(
-                    name["repo"], subset, revision=name["revision"], streaming=True
-                )
-            except (OSError, ValueError, RuntimeError) as error:
-                raise MmauditError(
-                    f"Cannot open {self.path}: {error}\nCheck the name and the connection. A "
-                    "private dataset needs `hf auth login`; one with several subsets, --subset."
-                ) from error
+            repo, revision = _hub_address(self.path)
+            with _explained(self.path):
+                # By its bare name, a local folder ORG/NAME would be read instead.
+                url = f"hf://datasets/{repo}"
+                streams = load_dataset(url, subset, revision=revision, streaming=True)
             self._loaded = _by_split(streams)
         return self._loaded
+
+    def rows(self, part: str) -> Iterator[Row]:
+        with _explained(self.path):
+            yield from super().rows(part)
+
+
+def _hub_address(url: str) -> tuple[str, str | None]:
+    address = HUB_DATASET.fullmatch(url)
+    assert address
+    return address["repo"], address["revision"] and unquote(address["revision"])
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except MmauditError:
+        raise
+    except Exception as error:  # the HTTP client, Arrow and each file format have their own
+        from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+
+        cause = str(error)
+        if type(error) is RepositoryNotFoundError:  # its subclass is a gated dataset
+            cause = "the Hub has no such dataset, or it is private."
+        elif isinstance(error, RevisionNotFoundError):
+            cause = "the dataset has no such branch, tag or commit."
+        raise MmauditError(
+            f"Cannot read {url}: {cause}\nCheck the name and the connection. A private dataset "
+            "needs `hf auth login`; one with several subsets, --subset."
+        ) from error
 
 
 @dataclass
