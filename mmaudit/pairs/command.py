@@ -16,7 +16,7 @@ from mmaudit.pairs.report import render_report
 from mmaudit.pairs.result import BlindPairs
 from mmaudit.pairs.sides import Sides
 from mmaudit.pairs.survey import Thresholds
-from mmaudit.runs import SKIPPED_SCHEMA, Counts, Run, new_run
+from mmaudit.runs import SKIPPED_SCHEMA, Counts, ImageColumn, Run, TableRecord, new_run
 from mmaudit.search import Vectors
 from mmaudit.search.faiss_library import check_faiss
 from mmaudit.sources.corpus import Corpus, CorpusOptions
@@ -93,7 +93,7 @@ def _from_vectors(
     ids = pl.DataFrame({"id_a": np.arange(len(clip)), "id_b": np.arange(len(clip))})
     result = _result(findings, ids, thresholds, run)
     if run:
-        _finish(run, result, render_report(result, findings, ids, None))
+        _finish(run, result, render_report(result, findings, ids, None), [])
     return result
 
 
@@ -131,7 +131,8 @@ def _from_images(
             for name, digest in corpus.fingerprints():
                 run.add_input(side, name, digest)
         run.write_table("images", _with_sides([corpus.public_images() for corpus in corpora]))
-        _finish(run, result, render_report(result, findings, images, miner))
+        columns = [ImageColumn("id_a", _SIDES[0]), ImageColumn("id_b", _SIDES[len(corpora) - 1])]
+        _finish(run, result, render_report(result, findings, images, miner), columns)
     return result
 
 
@@ -185,7 +186,17 @@ def _result(
     )
 
 
-def _finish(run: Run, result: BlindPairs, report: str) -> None:
+def _finish(run: Run, result: BlindPairs, report: str, images: list[ImageColumn]) -> None:
+    table = TableRecord(
+        "pairs",
+        "pairs.parquet",
+        source="corpus" if images else "clip_embeddings",
+        images=images,
+        scores=["clip_cosine", "ssl_cosine"],
+        ranked=True,
+        source_ids=["id_a", "id_b"],
+    )
+    run.declare("pairs", table, index="images.parquet" if images else None)
     run.write_table("pairs", result.pairs)
     run.write_table("duplicates", result.duplicates)
     counts = Counts(result.images, result.duplicates.height, result.skipped.height)

@@ -1,6 +1,17 @@
 """Runs: the folder of tables, report and manifest that a command writes."""
 
+from mmaudit.runs.declaration import ImageColumn, TableRecord
 from mmaudit.runs.manifest import Counts, Manifest, ModelRecord, read_manifest
 from mmaudit.runs.writer import SKIPPED_SCHEMA, Run, new_run
 
-__all__ = ["SKIPPED_SCHEMA", "Counts", "Manifest", "ModelRecord", "Run", "new_run", "read_manifest"]
+__all__ = [
+    "SKIPPED_SCHEMA",
+    "Counts",
+    "ImageColumn",
+    "Manifest",
+    "ModelRecord",
+    "Run",
+    "TableRecord",
+    "new_run",
+    "read_manifest",
+]

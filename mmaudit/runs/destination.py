@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
-from mmaudit.runs.manifest import MANIFEST, read_manifest
+from mmaudit.runs.manifest import MANIFEST, Manifest, read_manifest
+from mmaudit.runs.publications import PUBLISHED, read_publications
 from mmaudit.sources.files import is_remote, local_path
 
 REVIEW = "review"
@@ -70,16 +71,26 @@ def _check_replaceable(destination: Path, inputs: Sequence[Location]) -> None:
         raise MmauditError(f"-o {destination} is a file. Name a new or empty folder.")
     if destination == Path.cwd():
         raise MmauditError("-o is the current folder, which cannot be replaced. Name a new folder.")
-    own = set()
-    if (destination / MANIFEST).is_file():
-        own = {MANIFEST, *read_manifest(destination).outputs}
-    for name in files_under(destination):
+    earlier = read_manifest(destination) if (destination / MANIFEST).is_file() else None
+    if earlier and (published := read_publications(destination)):
+        raise MmauditError(
+            f"-o {destination} is published as {published[-1].repo_id} at {published[-1].tag}, "
+            "and a published release is never replaced. Name a new folder for the next version."
+        )
+    if name := next(foreign_files(destination, earlier), None):
+        raise MmauditError(
+            f"-o {destination} holds {name}, which no earlier run wrote. "
+            "Move it away, or name a new or empty folder."
+        )
+
+
+def foreign_files(folder: Path, manifest: Manifest | None) -> Iterator[str]:
+    """The files in `folder` that are not part of the run that `manifest` describes."""
+    own = {MANIFEST, PUBLISHED, *manifest.outputs} if manifest else set()
+    for name in files_under(folder):
         is_decision = bool(own) and name.startswith(f"{REVIEW}/")
         if name not in own and not is_decision and Path(name).name not in _FILE_MANAGER_LITTER:
-            raise MmauditError(
-                f"-o {destination} holds {name}, which no earlier run wrote. "
-                "Move it away, or name a new or empty folder."
-            )
+            yield name
 
 
 def files_under(folder: Path) -> Iterator[str]:

@@ -4,11 +4,12 @@ import platform
 import sys
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from mmaudit.errors import MmauditError
+from mmaudit.runs.declaration import DatasetRecord
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -26,6 +27,9 @@ _LIBRARIES = {
     "torch": "torch",
     "transformers": "transformers",
 }
+
+# A run may come from anybody, so its manifest names no file outside it.
+_InnerPath = Annotated[str, msgspec.Meta(pattern=r"^(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.[/\\]).+$")]
 
 
 class InputRecord(msgspec.Struct):
@@ -54,6 +58,34 @@ class Counts(msgspec.Struct):
     skipped: int
 
 
+class StepRecord(msgspec.Struct):
+    """One step of the pipeline that built a release."""
+
+    name: str
+    command: str
+    options: dict[str, Any]
+    """As the pipeline gives them, so with `${step}` for an earlier step's run."""
+    inputs: list[InputRecord]
+    models: list[ModelRecord]
+    counts: Counts
+    summary: dict[str, Any]
+
+
+class ReleaseRecord(msgspec.Struct, kw_only=True):
+    name: str
+    version: str
+    description: str = ""
+    license: str | None = None
+    content_id: str
+    rows: dict[str, int]
+    """By table."""
+    images: int
+    """The distinct images whose bytes the content id covers."""
+    unread_images: int
+    """Those that it covers by name alone."""
+    steps: list[StepRecord]
+
+
 class Manifest(msgspec.Struct, kw_only=True):
     format: Literal["mmaudit-run"]
     format_version: int
@@ -66,8 +98,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     libraries: dict[str, str]
     counts: Counts
     summary: dict[str, Any]
-    outputs: dict[str, OutputRecord]
-    """By path within the run. The manifest itself and `review/` are not listed."""
+    outputs: dict[_InnerPath, OutputRecord]
+    """By path within the run. The manifest, `published.json` and `review/` are not listed."""
+    dataset: DatasetRecord | None = None
+    release: ReleaseRecord | None = None
+    """In a release, the other fields are those of the step whose dataset it is."""
 
 
 class _Version(msgspec.Struct):
@@ -92,6 +127,13 @@ def read_manifest(run: Path) -> Manifest:
         raise MmauditError(
             f"{path} is not an mmaudit manifest ({error}). Name a folder made by -o."
         ) from None
+
+
+def write_json(path: Path, record: object) -> None:
+    """Write a file that appears whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+    partial.replace(path)
 
 
 def library_versions() -> dict[str, str]:

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from mmaudit.command import Call, Location, Result, current_call, plain
 from mmaudit.errors import MmauditError, without_secrets
 from mmaudit.runs import manifest
+from mmaudit.runs.declaration import DatasetRecord, Kind, TableRecord
 from mmaudit.runs.destination import files_under, staged
 from mmaudit.runs.manifest import Counts, InputRecord, Manifest, ModelRecord, OutputRecord
 from mmaudit.sources.files import is_remote, local_path, sha256_file
@@ -31,11 +31,30 @@ class Run:
         self._call = call
         self._hasher = hasher
         self._inputs: list[tuple[str, str, str | Future[str]]] = []
+        self._dataset: DatasetRecord | None = None
 
     def add_input(self, role: str, location: Location, sha256: str | None = None) -> None:
         """Record an input. Without `sha256` it is a file, and is hashed in the background."""
         digest = sha256 or self._hasher.submit(sha256_file, location)
         self._inputs.append((role, without_secrets(os.fspath(location)), digest))
+
+    def declare(
+        self,
+        kind: Kind,
+        *tables: TableRecord,
+        images: Location | None = None,
+        index: str | None = None,
+    ) -> None:
+        """Say which of the run's files are a dataset. Nothing is read or hashed for it.
+
+        Rows name their images relative to the folder `images` (`self.path`, if they are in the
+        run), or by an `id` in the run's file `index`, which holds `Corpus.public_images`.
+        """
+        root = None if images is None else without_secrets(os.fspath(images))
+        if images is not None and not is_remote(images):
+            folder, own = local_path(images).resolve(), self.path.resolve()
+            root = str(folder.relative_to(own) if folder.is_relative_to(own) else folder)
+        self._dataset = DatasetRecord(kind, list(tables), root, index)
 
     def file(self, name: str) -> Path:
         """Where to write the run's file `name`."""
@@ -75,9 +94,9 @@ class Run:
             counts=counts,
             summary=plain(result.summary()),
             outputs=dict(zip(names, self._hasher.map(self._describe, names), strict=True)),
+            dataset=self._dataset,
         )
-        text = msgspec.json.format(msgspec.json.encode(record), indent=2)
-        self.file(manifest.MANIFEST).write_bytes(text + b"\n")
+        manifest.write_json(self.file(manifest.MANIFEST), record)
 
     def _describe(self, name: str) -> OutputRecord:
         path = self._staging / name

@@ -21,7 +21,7 @@ from mmaudit.command import Input, Location, Locations, Option, Output, as_list,
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.reports import count, render
-from mmaudit.runs import Counts, new_run
+from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, new_run
 from mmaudit.sources.answers import read_answers
 from mmaudit.sources.files import is_remote, local_path
 from mmaudit.sources.options import LETTERS
@@ -109,6 +109,7 @@ def build_mmstar(
             record_inputs(run, "blind", *sources)
             for name in ("kept", "dropped", "checks"):
                 run.write_table(name, getattr(result, name))
+            _declare(run, items.source, kept, result.images)
             examples = dropped.filter(pl.col("reason") != NOT_SAMPLED)
             page = render(
                 "benchmarks/mmstar/report.html",
@@ -120,6 +121,19 @@ def build_mmstar(
             counts = Counts(kept.height, dropped.height, skipped.height)
             run.finish(result, counts=counts, report=page, skipped=skipped)
     return result
+
+
+def _declare(run: Run, source: Questions, kept: pl.DataFrame, images: Path | None) -> None:
+    run.write_table("source_rows", kept.select("row"))
+    table = TableRecord(
+        "kept",
+        "kept.parquet",
+        source="questions",
+        images=[ImageColumn(name) for name in as_list(source.image_column)],
+        key=as_list(source.id_column),
+        source_rows="source_rows.parquet",
+    )
+    run.declare("choices", table, images=images)
 
 
 def _refuse_repeats(sources: list[TableSource]) -> None:

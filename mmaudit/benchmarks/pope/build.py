@@ -13,7 +13,7 @@ from mmaudit.command import Input, Location, Locations, Option, Output, Result, 
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.reports import count, render, thumbnail
-from mmaudit.runs import SKIPPED_SCHEMA, Counts, Run, new_run
+from mmaudit.runs import SKIPPED_SCHEMA, Counts, ImageColumn, Run, TableRecord, new_run
 from mmaudit.runs.destination import files_under
 
 if TYPE_CHECKING:
@@ -185,11 +185,24 @@ def _too_few(
     )
 
 
+def _table(split: str) -> TableRecord:
+    return TableRecord(
+        split,
+        f"{split}.jsonl",
+        source="annotations",
+        images=[ImageColumn("image")],
+        key=["image", "object"],
+        source_ids=["image"],
+    )
+
+
 def _write(run: Run, result: PopeBenchmark, known: "Annotations", size: int) -> None:
     for location, sha256 in known.inputs:
         run.add_input("annotations", location, sha256)
     for (split,), rows in result.questions.group_by("split", maintain_order=True):
         run.file(f"{split}.jsonl").write_bytes(rows.select(_LAYOUT).write_ndjson().encode())
+    tables = (_table(split) for split in result.questions["split"].unique(maintain_order=True))
+    run.declare("pope", *tables, images=result.images)
     run.write_table("objects", result.objects)
     examples = []
     for name in result.questions["image"].unique(maintain_order=True)[:6]:

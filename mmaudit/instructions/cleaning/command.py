@@ -15,7 +15,7 @@ from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.threads import map_ahead, without_cycle_search
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note, progress
-from mmaudit.runs import Counts, Run, new_run
+from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, new_run
 from mmaudit.sources.annotations import Annotations, read_annotations
 from mmaudit.sources.conversations import Fields, read_conversation
 from mmaudit.sources.files import is_remote, local_path
@@ -94,7 +94,8 @@ def clean_instructions(
             categories=len(categories),
             _tables=tables,
         )
-        if run:
+        if run and rewriter:
+            _declare(run, rewriter.path.name, image_field, images)
             for name, table in tables.items():
                 table.save(run.file(f"{name}.parquet"))
             kept = totals.checked_rows - totals.dropped_rows
@@ -121,6 +122,19 @@ def _add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Locat
         run.add_input("vocabulary", location)
     for location in source_files(data):
         run.add_input("data", location)
+
+
+def _declare(run: Run, file: str, image_field: str | None, images: Location | None) -> None:
+    table = TableRecord(
+        "cleaned",
+        file,
+        source="data",
+        images=[ImageColumn(image_field)],
+        key=["id"],
+        dropped_rows="dropped.parquet",
+        within=list(_WRAPPERS),
+    )
+    run.declare("instructions", table, images=images)
 
 
 def _nothing_checked(

@@ -71,7 +71,7 @@ def read_embedded(source: RowSource, locators: list[Locator]) -> Iterator[bytes]
 
 def _references(row: Row, column: str | None, source: str) -> list[ImageReference]:
     """Bytes in the row win over a name beside them, which is often only where they came from."""
-    found = [_inline(reference) for reference in image_references(row, column)]
+    found = [inline(reference) for reference in image_references(row, column)]
     if column or any(isinstance(reference, EmbeddedImage) for reference in found):
         return found
     with_bytes = [key for key, value in row.items() if _holds_bytes(value)]
@@ -90,7 +90,7 @@ def _holds_bytes(value: Any) -> bool:
     return isinstance(data, bytes) and len(data) > _LONGEST_DIGEST
 
 
-def _inline(reference: ImageReference) -> ImageReference:
+def inline(reference: ImageReference) -> ImageReference:
     """A `data:` URI, or bare base64 of a JPEG or PNG, as its bytes."""
     if isinstance(reference, str) and reference.startswith(("data:", "/9j/", "iVBORw0KGgo")):
         try:
