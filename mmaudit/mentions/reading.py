@@ -3,13 +3,14 @@
 import polars as pl
 
 from mmaudit.mentions import english as en
+from mmaudit.mentions.lexicon import TRAITS
 from mmaudit.mentions.rules import RULES
 from mmaudit.mentions.rules.context import Context
 from mmaudit.mentions.rules.likenesses import LIVING
 from mmaudit.mentions.rules.neighbours import Neighbours
 from mmaudit.mentions.search import lowercase
 from mmaudit.mentions.sentences import split_sentences
-from mmaudit.mentions.vocabulary import TRAITS, Term, Vocabulary
+from mmaudit.mentions.vocabulary import Term, Vocabulary
 
 ASSERTED = "asserted"
 

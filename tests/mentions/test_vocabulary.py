@@ -83,6 +83,16 @@ def test_users_extend_the_vocabulary(tmp_path):
     assert claims(text) == ["dining table"]
 
 
+def test_users_words_come_first_and_typos_are_named(tmp_path, capsys):
+    path = tmp_path / "words.toml"
+    path.write_text('[kinds]\nvehicle = "car, bus"\nbicycle = "scooter"\ndgo = "akita"')
+    assert claims("A car and a scooter.", ["vehicle", "bicycle", "motorcycle"], [path]) == [
+        "vehicle",
+        "bicycle",
+    ]
+    assert "no category called dgo" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -1,6 +1,5 @@
 """The `score chair` command."""
 
-import os
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -23,6 +22,7 @@ from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note
 from mmaudit.runs import Counts, new_run
 from mmaudit.sources.annotations import Annotations, read_annotations
+from mmaudit.sources.records import source_files
 from mmaudit.sources.tables import Table, read_table
 
 # Not "id" or "question_id": a row's number is often some COCO image's id too.
@@ -79,9 +79,12 @@ def score_chair(
         result = _score("word-list" if words else "claims", scored, matched, skipped, seed)
         if run:
             result = replace(result, run=run.path)
-            files = [("captions", captions), ("synonyms", synonyms)]
-            for role, location in files + [("vocabulary", file) for file in as_list(vocabulary)]:
-                if isinstance(location, str | os.PathLike):
+            for role, files in (
+                ("captions", source_files(captions)),
+                ("synonyms", as_list(synonyms)),
+                ("vocabulary", as_list(vocabulary)),
+            ):
+                for location in files:
                     run.add_input(role, location)
             for location, sha256 in labels.inputs:
                 run.add_input("annotations", location, sha256)
