@@ -76,6 +76,7 @@ def test_an_emptied_exchange_leaves_its_marker_and_format_to_the_next(clean):
         (llava(f"<image>\nA?\n{FORMAT}", FORK, "B?", DOG), llava(f"<image>\nB?\n{FORMAT}", DOG)),
         (llava("A?\n<image>", FORK, "B?", FORK, "C?", DOG), llava("<image>\nC?", DOG)),
         (llava(f"A? {FORMAT}", FORK, "B? Answer briefly.", DOG), llava("B? Answer briefly.", DOG)),
+        (llava("<image>\nUse one word to name it.", FORK, "B?", DOG), llava("<image>\nB?", DOG)),
         (llava("Give a one-sentence caption.", FORK, "B?", DOG), llava("B?", DOG)),
         (llava("<image>A?", DOG, "B?<image>", FORK), llava("<image>A?\n<image>", DOG)),
         (llava("A?", f"I can see:\n- {FORK}", "B?", DOG), llava("B?", DOG)),
@@ -110,7 +111,7 @@ def test_an_emptied_exchange_leaves_its_marker_and_format_to_the_next(clean):
     ]
     result, rows = clean([before for before, _ in cases])
     assert rows == [after for _, after in cases if after]
-    assert result.dropped.select("id", "row").rows() == [("gone", 11), ("12", 12)]
+    assert result.dropped.select("id", "row").rows() == [("gone", 12), ("13", 13)]
 
 
 def test_short_answers_and_regions_are_flagged_but_spared(clean):

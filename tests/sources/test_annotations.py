@@ -161,6 +161,14 @@ def test_open_images(tmp_path):
         read_annotations(paths[:2])
 
 
+def test_voc_goes_by_the_xml_files_name_first(tmp_path):
+    xml = "<annotation><filename>%s</filename><object><name>%s</name></object></annotation>"
+    write(tmp_path, {"a.xml": xml % ("caf\u00e9.jpg", "dog"), "b.xml": xml % ("a.jpg", "cat")})
+    voc = read_annotations(tmp_path)
+    for name in ("a.jpg", "photos/cafe\u0301.jpg"):
+        assert status(voc, name, "dog", "cat", "fork") == [True, False, None]
+
+
 def test_ultralytics_layout(tmp_path):
     files = {
         "data.yaml": "names:\n  0: dog\n  1: no\n",

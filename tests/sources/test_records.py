@@ -94,6 +94,8 @@ def test_what_python_writes_beyond_the_standard_is_read(tmp_path, form):
     ("content", "message"),
     [
         (LINES + "{'id': 1}\n" + LINES, "line 10, row 9 .*not valid JSON"),
+        (LINES + '{"id": 1\n' + LINES, "line 10, row 9 .*not valid JSON"),
+        ('{\n"a": 1,\n"b": x\n}', "line 3, row 0 .*not valid JSON"),
         (LINES + '{"id": "ab', "line 10, row 9 .*cut short"),
         ("[" + '{"a": 1},\n' * 50 + '{"a": x},\n' * 50, "line 51, row 50 .*not valid JSON"),
         ('[{"a": 1},\n{"a": 2}', "line 2.*cut short"),

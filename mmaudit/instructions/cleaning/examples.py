@@ -101,8 +101,10 @@ class Examples:
 
 
 def _highlighted(text: str, flags: pl.DataFrame, following: pl.DataFrame) -> list[tuple[str, str]]:
-    first = max(0, flags["start"][0] - _CONTEXT_CHARACTERS)
-    last = min(len(text), flags["end"][0] + _CONTEXT_CHARACTERS)
+    start, end = flags["start", "end"].row(0)
+    first, last = start - _CONTEXT_CHARACTERS, end + _CONTEXT_CHARACTERS
+    first = max(first, text.find(" ", first, start) + 1) if first > 0 else 0
+    last = max(end, text.rfind(" ", end, last)) if last < len(text) else len(text)
     styles = dict.fromkeys(range(first, last), "")
     for style, spans in (
         ("flagged", flags["sentence_start", "sentence_end"]),

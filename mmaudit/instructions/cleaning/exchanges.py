@@ -133,4 +133,5 @@ def _joined(additions: list[Any], content: Any, in_front: bool) -> Any:
 
 def _format_instruction(question: str) -> str | None:
     found = [text for text in _FORMAT_INSTRUCTION.findall(question) if not _TASK.search(text)]
-    return " ".join(found) or None
+    asks_more = len(IMAGE_MARKER.sub("", question).strip()) > sum(map(len, found))
+    return " ".join(found) if found and asks_more else None

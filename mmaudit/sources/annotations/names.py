@@ -28,8 +28,8 @@ def parse_names(names: pl.Series) -> pl.DataFrame:
     if names.dtype.is_float():
         paths = paths.str.strip_suffix(".0")
     # Cleaning costs more than the rest, and few names need it.
-    if paths.str.contains(r"[\\?#\s]|\./").any():
-        paths = paths.str.strip_chars().str.replace_all("\\", "/", literal=True)
+    if paths.str.contains(r"[\\?#]|[^!-~]|\./").any():
+        paths = paths.str.normalize().str.strip_chars().str.replace_all("\\", "/", literal=True)
         paths = paths.str.replace(r"^(https?://[^?#]*)[?#].*", "$1").str.strip_prefix("./")
     stem = pl.col("stem")
     return (
@@ -138,6 +138,9 @@ class NameIndex:
         whole_paths, lookup = self._paths
         while not (rest := rest.filter(found.gather(rest["index"]).is_null())).is_empty():
             images = lookup.get(rest["path"]).fill_null(lookup.get(rest["stem"]))
+            # An id may be a file name too, as VOC's <filename> is.
+            file_names = rest.select(pl.when(pl.col("path") != pl.col("stem")).then("path"))
+            images = images.fill_null(self._ids.get(file_names.to_series()))
             found = found.scatter(rest["index"], images)
             rest = _without_first_folder(rest).with_columns(_after_first_folder("stem"))
             # Another set's numbers mean nothing without their folder.

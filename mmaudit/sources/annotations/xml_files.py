@@ -18,7 +18,7 @@ from mmaudit.sources.annotations.part import (
 )
 
 _Object = tuple[str | None, list[str | None]]
-_Image = tuple[str, str | None, str | None, list[_Object]]
+_Image = tuple[str | None, str, str | None, str | None, list[_Object]]
 
 
 def xml_part(files: Iterable[tuple[str, bytes]], classes: Sequence[str]) -> Part:
@@ -38,13 +38,15 @@ def xml_part(files: Iterable[tuple[str, bytes]], classes: Sequence[str]) -> Part
             raise MmauditError(f"{name} is XML, but not VOC's or CVAT's. Move it away.")
         is_voc = is_voc and "VOC" in root.findtext("source/database", "")
         found = _cvat_images(root) if root.tag == "annotations" else [_voc_image(root, name)]
-        for file_name, width, height, objects in found:
+        for image_id, file_name, width, height, objects in found:
             for category, box in objects:
                 if not category:
                     raise MmauditError(f"{name} has an object without a name. Name it.")
                 boxes.append((len(listed), category.strip(), *(_number(v, name) for v in box)))
-            listed.append((file_name.strip(), _number(width, name), _number(height, name)))
-    schema = {"file_name": pl.String, "width": pl.Float64, "height": pl.Float64}
+            listed.append(
+                (image_id, file_name.strip(), _number(width, name), _number(height, name))
+            )
+    schema = {"id": pl.String, "file_name": pl.String, "width": pl.Float64, "height": pl.Float64}
     images = conform(pl.DataFrame(listed, schema, orient="row"), IMAGES)
     table = object_table(boxed_objects(boxes), images)
     covered = [name.strip() for name in declared] or covered_by(
@@ -63,7 +65,13 @@ def _voc_image(root: Element, name: str) -> _Image:
     stem = name.replace("\\", "/").rpartition("/")[2].rpartition(".")[0]
     written = root.findtext("filename", "").strip()
     file_name = written if written.rpartition(".")[0] == stem else stem
-    return file_name, root.findtext("size/width"), root.findtext("size/height"), objects
+    return (
+        (written if written != file_name else None) or stem,
+        file_name,
+        root.findtext("size/width"),
+        root.findtext("size/height"),
+        objects,
+    )
 
 
 def _cvat_images(root: Element) -> Iterator[_Image]:
@@ -72,7 +80,7 @@ def _cvat_images(root: Element) -> Iterator[_Image]:
             (shape.get("label"), [shape.get(side) for side in ("xtl", "ytl", "xbr", "ybr")])
             for shape in image
         ]
-        yield image.get("name", ""), image.get("width"), image.get("height"), objects
+        yield None, image.get("name", ""), image.get("width"), image.get("height"), objects
 
 
 def _number(text: str | None, name: str) -> float | None:

@@ -67,7 +67,8 @@ class _Pieces:
         self._start = b""
         while not cut and (block := self._block or self._file.read(_BLOCK_BYTES)):
             self._block = b""
-            if self._row_break and len(block) == _BLOCK_BYTES:
+            may_break = len(block) == _BLOCK_BYTES and (self.is_array or b"\n" in block)
+            if self._row_break and may_break:
                 cut = self._row_break.match(block)
             piece.write(memoryview(block)[: cut.end() if cut else None])
             if piece.tell() > MAX_DOCUMENT_BYTES:

@@ -84,7 +84,9 @@ class Splitter:
             is_cut = self._after_space(error.pos) == len(text) or "Unterminated" in error.msg
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
             cause = "the file is cut short" if is_cut else f"not valid JSON ({cause})"
-            self._refuse(at if is_cut or not self.in_array else error.pos, len(raws), cause)
+            # A line that lacks its end shows only where the next row begins.
+            is_unclosed = is_cut or (not self.in_array and text.startswith("{", error.pos))
+            self._refuse(at if is_unclosed else error.pos, len(raws), cause)
         except UnicodeDecodeError:
             refuse_encoding(self._place(at, len(raws)))
         except RecursionError:

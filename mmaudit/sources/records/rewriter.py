@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from mmaudit.errors import MmauditError
+from mmaudit.sources.files import local_path
 from mmaudit.sources.records.arrow_rows import ArrowBatch
 from mmaudit.sources.records.batch import Batch
 from mmaudit.sources.records.edits import Edit, edit_json, edit_value
@@ -30,7 +31,7 @@ class Rewriter:
 
     def __init__(self, source: Any, path_for: Callable[[str], Path]) -> None:
         """`path_for` gives the file to write, from an extension such as ".jsonl"."""
-        is_file = isinstance(source, str | os.PathLike) and not Path(source).is_dir()
+        is_file = isinstance(source, str | os.PathLike) and not local_path(source).is_dir()
         extension = _EXTENSION.search(str(os.fspath(source))) if is_file else None
         self._extension = extension[0] if extension else ""
         self._path_for = path_for
