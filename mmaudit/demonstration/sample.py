@@ -1,48 +1,92 @@
 """The built-in sample: five views each of eight photos that scikit-image ships.
 
 All are CC0 or in the public domain; `skimage.data` credits their photographers.
+
+A content id rests on the sample's bytes, so no library's version may move them: the photos are
+all lossless, the views are made by whole-number arithmetic, and the files are not compressed.
 """
 
+import struct
+import zlib
 from importlib.resources import files
 from pathlib import Path
 
-from PIL import Image, ImageOps
+import numpy as np
+from numpy.typing import NDArray
 
 from mmaudit.sources.images import decode_image
 from mmaudit.store.layout import new_file
+
+Pixels = NDArray[np.uint8]
 
 _PHOTOS = {
     "astronaut": "astronaut.png",
     "bricks": "brick.png",
     "cameraman": "camera.png",
     "cat": "chelsea.png",
+    "clock": "clock_motion.png",
     "coffee": "coffee.png",
     "coins": "coins.png",
-    "galaxies": "hubble_deep_field.jpg",
-    "rocket": "rocket.jpg",
+    "gravel": "gravel.png",
 }
-_SIZE = (224, 224)
-_CLOSE_UP = 0.6
+_SIDE = 224
+_CLOSE_UP_PERCENT = 60
 
 
 def write_sample(folder: Path) -> Path:
     for name, file in _PHOTOS.items():
-        photo = decode_image((files("skimage") / "data" / file).read_bytes())
-        whole = ImageOps.fit(photo, _SIZE)
+        photo = np.asarray(decode_image((files("skimage") / "data" / file).read_bytes()))
+        whole = _view(photo, 100, 50, 50)
         views = {
             "whole": whole,
-            "upside-down": whole.rotate(180),
-            "left": _close_up(photo, 0, 0.5),
-            "middle": _close_up(photo, 0.5, 0.5),
-            "bottom": _close_up(photo, 0.5, 1),
+            "upside-down": whole[::-1, ::-1],
+            "left": _view(photo, _CLOSE_UP_PERCENT, 0, 50),
+            "middle": _view(photo, _CLOSE_UP_PERCENT, 50, 50),
+            "bottom": _view(photo, _CLOSE_UP_PERCENT, 50, 100),
         }
-        for view, image in views.items():
-            with new_file(folder / name / f"{view}.png") as png:
-                image.save(png, "PNG", compress_level=1)
+        for view, pixels in views.items():
+            path, data = folder / name / f"{view}.png", _png(pixels)
+            if not path.is_file() or path.read_bytes() != data:
+                with new_file(path) as png:
+                    png.write(data)
     return folder
 
 
-def _close_up(photo: Image.Image, across: float, down: float) -> Image.Image:
-    side = _CLOSE_UP * min(photo.size)
-    left, top = across * (photo.width - side), down * (photo.height - side)
-    return photo.resize(_SIZE, box=(left, top, left + side, top + side))
+def _view(photo: Pixels, size: int, across: int, down: int) -> Pixels:
+    """A square of the photo, resized by area. Its size and place are percentages."""
+    height, width, _ = photo.shape
+    side = min(height, width) * size // 100
+    top, left = (height - side) * down // 100, (width - side) * across // 100
+    square = photo[top : top + side, left : left + side].astype(np.int32)
+    sums = _summed_lines(_summed_lines(square).swapaxes(0, 1)).swapaxes(0, 1)
+    return np.asarray((sums + side**2 // 2) // side**2, np.uint8)
+
+
+def _summed_lines(lines: NDArray[np.int32]) -> NDArray[np.int32]:
+    """`_SIDE` lines, each the sum of those that it covers, weighted in units of 1/`_SIDE`."""
+    starts = np.arange(_SIDE) * len(lines)
+    sums = np.zeros((_SIDE, *lines.shape[1:]), np.int32)
+    for step in range(len(lines) // _SIDE + 2):
+        old = starts // _SIDE + step
+        end = np.minimum(starts + len(lines), (old + 1) * _SIDE)
+        overlap = (end - np.maximum(starts, old * _SIDE)).clip(0).astype(np.int32)
+        sums += overlap[:, None, None] * lines[old.clip(max=len(lines) - 1)]
+    return sums
+
+
+def _png(pixels: Pixels) -> bytes:
+    """Each line is one stored block of the deflate stream."""
+    lines = [b"\0" + line.tobytes() for line in pixels]
+    blocks = (
+        struct.pack("<?HH", number == _SIDE, len(line), len(line) ^ 0xFFFF) + line
+        for number, line in enumerate(lines, 1)
+    )
+    chunks = (
+        b"IHDR" + struct.pack(">II5B", _SIDE, _SIDE, 8, 2, 0, 0, 0),
+        b"IDAT\x78\x01" + b"".join(blocks) + zlib.adler32(b"".join(lines)).to_bytes(4),
+        b"IEND",
+    )
+    framed = (
+        (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
