@@ -10,8 +10,11 @@ import polars as pl
 from mmaudit.intervals import Interval, ratio_interval
 from mmaudit.reports import count
 from mmaudit.runs import Run
+from mmaudit.sources.answers import ANSWERS_OF_RUN
 from mmaudit.sources.files import local_path
 from mmaudit.sources.options import LETTERS
+from mmaudit.sources.questions import QUESTIONS_OF_RUN, file_of_run
+from mmaudit.sources.tables import TableSource
 
 
 @dataclass(frozen=True)
@@ -96,8 +99,14 @@ def answer_table(graded: pl.DataFrame, *keys: str, labels: Sequence[str] = LETTE
     )
 
 
-def record_inputs(run: Run, role: str, *sources: object) -> None:
-    """Record those of `sources` that are files."""
+def record_inputs(run: Run, role: str, *sources: TableSource | None) -> None:
+    """Record the files that `sources` stand for. A table in memory has none."""
     for source in sources:
-        if isinstance(source, str | os.PathLike) and not local_path(source).is_dir():
-            run.add_input(role, source)
+        if source is not None:
+            source = file_of_run(
+                source, QUESTIONS_OF_RUN if role == "questions" else ANSWERS_OF_RUN
+            )
+        if isinstance(source, str | os.PathLike):
+            path = local_path(source)
+            for file in sorted(path.glob("*.parquet")) if path.is_dir() else [source]:
+                run.add_input(role, file)

@@ -1,7 +1,6 @@
 """Turning questions and answers into one graded row for each question."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Annotated
 
 import polars as pl
@@ -39,17 +38,9 @@ def grade_matches(items: Items, answers: Answers, matches: Matches, parse: Parse
     given = items.rows.join(matches.rows, on="row", maintain_order="left_right")
     if answers.may_be_gold:
         _refuse_gold_as_reply(given, answers)
-    read = lru_cache(1 << 16)(parse)
-    chosen = [
-        read(reply, tuple(options), question or "")
-        for reply, options, question in given.select("reply", "options", "question").iter_rows()
-    ]
-    refused = [c is None and is_refusal(r) for c, r in zip(chosen, given["reply"], strict=True)]
     by_question = (
         given.select("row", "reply")
-        .with_columns(
-            chosen=pl.Series(chosen, dtype=pl.Int64), refused=pl.Series(refused, dtype=pl.Boolean)
-        )
+        .hstack(_read_replies(given, parse))
         .group_by("row")
         .agg(
             pl.col("reply", "chosen").first(),
@@ -74,6 +65,20 @@ def grade_matches(items: Items, answers: Answers, matches: Matches, parse: Parse
     )
     is_right = pl.col("chosen").eq_missing(pl.col("gold_index"))
     return graded.with_columns(correct=is_right).drop("refused", "conflicting")
+
+
+def _read_replies(given: pl.DataFrame, parse: Parser) -> pl.DataFrame:
+    """Each row's `chosen` and `refused`. What repeats is read once."""
+    cells = given.select("reply", "options", pl.col("question").fill_null(""))
+    key = ("reply", "question", pl.col("options").list.join("\0"))
+    firsts = cells.with_row_index().select(pl.col("index").min().over(key))["index"]
+    distinct = cells[firsts.unique().sort()]
+    chosen = [parse(*row) for row in distinct.iter_rows()]
+    refused = [c is None and is_refusal(r) for c, r in zip(chosen, distinct["reply"], strict=True)]
+    readings = pl.DataFrame(
+        [chosen, refused], {"chosen": pl.Int64, "refused": pl.Boolean}, orient="col"
+    )
+    return readings[firsts.rank("dense") - 1]
 
 
 def _refuse_gold_as_reply(given: pl.DataFrame, answers: Answers) -> None:

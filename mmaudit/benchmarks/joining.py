@@ -17,6 +17,7 @@ POPE_SPLITS = ("random", "popular", "adversarial")
 _LLAVA_STEP = 10_000_000
 _LLAVA_ORDER = ("adversarial", "random", "popular")
 _MOST_MISMATCHED = 0.05
+_MOST_RELABELLED = 0.3
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,32 @@ def match_answers(
             f"remove the column {answers.rest.question_column!r}.{_alone_hint(answers)}"
         )
     matched = best.filter(pl.col("agrees").ne_missing(False)).select("row", "answer_row", "reply")
+    _check_options_and_golds(questions, answers, matched)
     return Matches(matched, has_prompts or parts[0].height < given.height)
+
+
+def _check_options_and_golds(questions: Questions, answers: Answers, matched: pl.DataFrame) -> None:
+    """Refuse answers that were given with other options, or whose own golds are far off."""
+    ours, theirs = questions.rows[matched["row"]], answers.rest.rows[matched["answer_row"]]
+    a, b = ours["options"], theirs["options"]
+    if len(reordered := ((a != b) & (a.list.sort() == b.list.sort())).arg_true()):
+        raise MmauditError(
+            f"{answers.name} has the options of id {ours['id'][reordered[0]]} in another order than "
+            f"{questions.table.name}, so its letters mean other things. Give the questions that "
+            f"the model was asked.{_alone_hint(answers)}"
+        )
+    verdicts = [
+        side["gold"].str.to_lowercase().replace_strict({"yes": 1, "no": 0}, default=None)
+        for side in (ours, theirs)
+    ]
+    differ = (ours["gold_index"] != theirs["gold_index"]).fill_null(verdicts[0] != verdicts[1])
+    # Corrected labels, as in RePOPE, differ in some rows. Ids that are off differ in half.
+    if differ.count() >= 10 and differ.sum() > _MOST_RELABELLED * differ.count():
+        raise MmauditError(
+            f"{answers.name} and {questions.table.name} disagree on {differ.sum():,} of "
+            f"{differ.count():,} gold answers, so their ids cannot mean the same questions. "
+            f"Give the questions that the model was asked.{_alone_hint(answers)}"
+        )
 
 
 def no_match_error(questions: Questions, answers: Answers) -> MmauditError:

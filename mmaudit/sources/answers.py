@@ -6,7 +6,7 @@ import polars as pl
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.harnesses import unpack_lmms_eval
-from mmaudit.sources.questions import KNOWN, Questions, read_questions
+from mmaudit.sources.questions import KNOWN, Questions, file_of_run, read_questions
 from mmaudit.sources.tables import Table, TableSource, read_table
 
 # In order of preference. `text` may be the question and `answer` the gold, so they come last.
@@ -15,6 +15,7 @@ REPLY = (
     *("pred", "pred_answer", "predicted_answer", "predicted", "predict", "generated_text"),
     *("generation", "completion", "reply"),
 )
+ANSWERS_OF_RUN = ("answers.jsonl",)
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ class Answers:
 
 def read_answers(source: TableSource, reply_column: str | None = None) -> Answers:
     """Read LLaVA's, POPE's, lmms-eval's, VLMEvalKit's and similar layouts."""
-    table = read_table(source, (*KNOWN, *REPLY, *filter(None, [reply_column])))
-    table = unpack_lmms_eval(table)
-    # One --prediction-column serves all of a command's files, of which some may not need it.
-    column = (reply_column and table.find(reply_column)) or table.find(*REPLY) or _text(table)
+    expected = (*KNOWN, *REPLY, *filter(None, [reply_column]))
+    table = unpack_lmms_eval(read_table(file_of_run(source, ANSWERS_OF_RUN), expected))
+    if reply_column:
+        column: str | None = table.require("the model's answers", reply_column)
+    else:
+        column = table.find(*REPLY) or _text(table)
     may_be_gold = column is None
     column = column or table.find("answer")
     if column is None or table.rows.width == 1:

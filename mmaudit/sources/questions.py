@@ -2,14 +2,18 @@
 
 import ast
 import json
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from mmaudit.errors import MmauditError
+from mmaudit.sources.files import local_path
 from mmaudit.sources.harnesses import LMMS_EVAL_COLUMNS, unpack_lmms_eval
 from mmaudit.sources.options import LETTERS, find_options
-from mmaudit.sources.tables import Table, TableSource, read_table
+from mmaudit.sources.tables import Table, TableSource, read_table, text_lists
 
 # Each in order of preference. MMVP's header really has `lndex`.
 ID = ("question_id", "index", "id", "lndex", "qid", "sample_id", "uid", "idx", "pid", "doc_id")
@@ -23,6 +27,8 @@ IMAGE = ("image", "image_path", "images", "image_file", "file_name", "img", "img
 IMAGE_ID = ("image_id", "image_source", "image_name")
 CATEGORY = ("category", "visual_pattern", "pattern", "question_type", "subject", "task", "type")
 KNOWN = (*ID, *QUESTION, *OPTIONS, *GOLD, *IMAGE, *IMAGE_ID, *CATEGORY, *LMMS_EVAL_COLUMNS)
+
+QUESTIONS_OF_RUN = ("kept.parquet", "questions.jsonl", "questions.parquet")
 
 _LONGEST_PATH = 1024
 _LETTER = re.compile(r"(?:option\s+)?[(\[]?([a-z])[)\]]?[.:]?", re.IGNORECASE)
@@ -55,7 +61,10 @@ class Questions:
 
 def read_questions(source: TableSource | Table) -> Questions:
     """Read POPE's, MMVP's, MMStar's, VLMEvalKit's, lmms-eval's and similar layouts."""
-    table = source if isinstance(source, Table) else unpack_lmms_eval(read_table(source, KNOWN))
+    if isinstance(source, Table):
+        table = source
+    else:
+        table = unpack_lmms_eval(read_table(file_of_run(source, QUESTIONS_OF_RUN), KNOWN))
     id_column, question_column = _id_column(table), table.find(*QUESTION)
     gold_column, image_column = table.find(*GOLD), table.find(*IMAGE)
     height = table.rows.height
@@ -78,7 +87,7 @@ def read_questions(source: TableSource | Table) -> Questions:
         {
             "id": ids,
             "question": stems,
-            "options": pl.Series(options, dtype=pl.List(pl.String)),
+            "options": text_lists(options),
             "gold": golds,
             "gold_index": pl.Series(gold_indexes, dtype=pl.Int64),
             "images": images,
@@ -89,6 +98,19 @@ def read_questions(source: TableSource | Table) -> Questions:
     return Questions(
         table, rows, id_column, question_column, option_columns, gold_column, notation, image_column
     )
+
+
+def file_of_run(source: TableSource, names: Sequence[str]) -> TableSource:
+    """If `source` is a run, its file with one of `names`: its tables are not shards of one."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    folder = local_path(source)
+    if not (folder / "manifest.json").is_file():
+        return source
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    raise MmauditError(f"{source} is a run without {names[0]}. Name a file in it.")
 
 
 def _id_column(table: Table) -> str | None:
@@ -120,7 +142,7 @@ def _stems_and_options(
     elif columns:
         given = [_listed_options(cell) for cell in table.text(columns[0])]
     else:
-        given = [[] for _ in range(len(questions))]
+        given = [[]] * len(questions)
     # Most open questions are passed over here, at polars' speed.
     may_list = questions.str.contains(r"[Bb][)）\].:：．、]").fill_null(False)
     stems = questions.to_list()
@@ -130,7 +152,7 @@ def _stems_and_options(
             inside = found.texts(question)
             if not given[row] or given[row] == inside:
                 stems[row], given[row] = question[: found.start].strip(), inside
-    return pl.Series(stems, dtype=pl.String), [options[: len(LETTERS)] for options in given]
+    return pl.Series(stems, dtype=pl.String), given
 
 
 def _without_empty_end(options: list[str]) -> list[str]:
@@ -156,6 +178,8 @@ def _listed_options(cell: str | None) -> list[str]:
         found = find_options(cell)
         return found.texts(cell) if found else []
     options = _without_empty_end(["" if item is None else str(item).strip() for item in listed])
+    if len(options) > len(LETTERS):  # they could not be told by letter
+        return []
     labelled = [_LABELLED.fullmatch(option) for option in options]
     if all(m and m[1].upper() == letter for m, letter in zip(labelled, LETTERS, strict=False)):
         return [match[2] for match in labelled if match]
@@ -166,10 +190,13 @@ def _gold_indexes(
     golds: list[str | None], options: list[list[str]]
 ) -> tuple[str, list[int | None]]:
     """Read the whole column one way, since "B" or "2" may be a label or an option's text."""
+    if not any(options):
+        letters = {gold: _by_letter(gold or "", []) for gold in set(golds)}
+        return "letter", [letters[gold] for gold in golds]
     pairs = [(gold or "", choices) for gold, choices in zip(golds, options, strict=True)]
     by_letter = [_by_letter(*pair) for pair in pairs]
     readings = [("letter", by_letter)]
-    if None in by_letter and any(options):
+    if None in by_letter:
         by_text = [_by_text(*pair) for pair in pairs]
         mixed = [b if a is None else a for a, b in zip(by_letter, by_text, strict=True)]
         readings += [("text", by_text), ("letter", mixed), ("number", _by_number(pairs))]

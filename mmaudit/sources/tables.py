@@ -4,6 +4,7 @@ import codecs
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -146,7 +147,7 @@ def _read_records(name: str, source: TableSource, keys: set[str]) -> pl.DataFram
 
 def frame_of_records(name: str, records: Sequence[Row]) -> pl.DataFrame:
     """A column for every key that any record has. One of mixed or nested values becomes text."""
-    keys = list({key: None for record in records for key in record})
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
     if len(keys) > MAX_COLUMNS:
         raise MmauditError(
             f"{name} has {len(keys):,} different keys, and a table may have {MAX_COLUMNS:,}. "
@@ -158,8 +159,8 @@ def frame_of_records(name: str, records: Sequence[Row]) -> pl.DataFrame:
 def _column(name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {list} and all(type(item) is str for value in values for item in value or ()):
-        return pl.Series(name, values, pl.List(pl.String))
-    if kinds <= {int, float} and any(abs(value or 0) >= 1 << 53 for value in values):
+        return text_lists(values).alias(name)
+    if kinds <= {int, float} and max(map(abs, filter(None, values)), default=0) >= 1 << 53:
         return _as_json(name, values)  # long ids must not be rounded
     for allowed, dtype in (
         ({str}, pl.String),
@@ -172,11 +173,20 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     return _as_json(name, values)
 
 
+def text_lists(values: Sequence[list[str] | None]) -> pl.Series:
+    """A list column. Through JSON, since polars would build a Series for every row."""
+    encoded = pl.Series([msgspec.json.encode(values).decode()])
+    lists: pl.Series = encoded.str.json_decode(pl.List(pl.List(pl.String)))[0]
+    return lists
+
+
 def _as_json(name: str, values: list[Any]) -> pl.Series:
+    encode = msgspec.json.Encoder().encode
+
     def text(value: Any) -> str | None:
         if value is None or value != value:  # pandas writes NaN for an empty cell
             return None
-        return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        return value if isinstance(value, str) else encode(value).decode()
 
     return pl.Series(name, [text(value) for value in values], pl.String)
 

@@ -173,3 +173,14 @@ def test_real_blind_models(shared):
     gold = pl.col("options").list.get("gold_index")
     before, after = (read_questions(s).rows.select("id", gold) for s in (sample, result.kept))
     assert after.join(before, on=after.columns, how="anti").is_empty()
+
+
+def test_a_run_is_scored_on_what_it_kept_and_as_rotated(tmp_path):
+    asked = questions(8, golds=["A"] * 8)
+    blind = models(asked, 8, np.repeat([0, 1], 4))
+    kept = mmaudit.build_mmstar(asked, blind=blind, rotate=True, output=tmp_path / "run").kept
+    given = kept.select("index", prediction=pl.lit("It is red."))
+    scores = mmaudit.score_choices(given, questions=tmp_path / "run", output=tmp_path / "scores")
+    assert (scores.accuracy, scores.answers.height) == (1, 4)
+    with pytest.raises(mmaudit.MmauditError, match="in another order"):
+        mmaudit.score_choices(asked.with_columns(prediction="answer"), questions=tmp_path / "run")

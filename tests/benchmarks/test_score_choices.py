@@ -109,3 +109,10 @@ def test_real_mmvp_answers(cli, shared):
     # Published for LLaVA-1.5, with GPT-4 as the judge: 24.7% of pairs, about 60% of questions.
     assert found["pair_accuracy"] == pytest.approx(0.247, abs=0.05)
     assert found["question_accuracy"] == pytest.approx(0.6, abs=0.03)
+
+
+def test_ids_that_are_off_by_one_show_in_the_golds(cli, jsonl):
+    shifted = jsonl("blind", [row | {"index": row["index"] + 1} for row in run(10, 40)])
+    seeing = jsonl("seeing", run(20, 40))
+    assert "disagree on 39 of 39" in cli.error("score", "choices", seeing, "--blind", shifted)
+    assert "no column" in cli.error("score", "choices", seeing, "--prediction-column", "typo")

@@ -11,6 +11,7 @@ import polars as pl
 from mmaudit.errors import MmauditError
 from mmaudit.sources.options import LETTERS, find_options
 from mmaudit.sources.questions import GOLD, Questions, moved_gold
+from mmaudit.sources.tables import text_lists
 
 # Such an option means something else once the options move.
 _REFERS_TO_OTHERS = re.compile(
@@ -52,7 +53,7 @@ def rotate(rows: pl.DataFrame, shifts: pl.Series) -> pl.DataFrame:
     ]
     return rows.with_columns(
         shifts,
-        options=pl.Series(options, dtype=pl.List(pl.String)),
+        options=text_lists(options),
         gold_index=(pl.col("gold_index") + shifts) % pl.col("options").list.len(),
     )
 

@@ -27,7 +27,6 @@ RULES = {
     "per-object": "as in POPE, each adversarial negative is the best match of one positive",
 }
 _LAYOUT = ("question_id", "image", "text", "label", "object")
-_IMAGE_FILES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 
 
 @dataclass(frozen=True)
@@ -158,12 +157,14 @@ def _pool(
 
 def _paths(known: "Annotations", pool: pl.DataFrame, root: Path) -> pl.Series:
     """As the annotations name it, or else the one file below `root` that matches the image."""
+    from mmaudit.sources.corpus.entries import has_image_suffix
+
     paths = [
         name if not Path(name).is_absolute() and os.path.isfile(root / name) else None  # noqa: PTH113
         for name in pool["name"]
     ]
     if None in paths:
-        names = [name for name in files_under(root) if name.lower().endswith(_IMAGE_FILES)]
+        names = [name for name in files_under(root) if has_image_suffix(name)]
         files = pl.Series("file", [name for name in names if name.isprintable()], pl.String)
         found = known.match(files).select("image", files).drop_nulls().unique("image", keep="none")
         by_image = dict(found.iter_rows())

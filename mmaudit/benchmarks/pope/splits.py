@@ -12,7 +12,7 @@ from mmaudit.benchmarks.items import YES_NO, Items, scorable
 from mmaudit.benchmarks.joining import POPE_SPLITS, match_answers, no_match_error, pope_splits
 from mmaudit.benchmarks.parsing import parse_yes_no
 from mmaudit.errors import MmauditError
-from mmaudit.sources.answers import Answers
+from mmaudit.sources.answers import ANSWERS_OF_RUN, Answers
 from mmaudit.sources.files import local_path
 from mmaudit.sources.questions import Questions
 from mmaudit.sources.tables import TableSource
@@ -41,7 +41,7 @@ def split_files(source: TableSource) -> dict[str, TableSource]:
             )
         if named:
             found[split] = named[0]
-    if not found and (answers := local_path(source) / "answers.jsonl").is_file():
+    if not found and (answers := local_path(source) / ANSWERS_OF_RUN[0]).is_file():
         return {UNNAMED: answers}
     if not found:
         raise MmauditError(
