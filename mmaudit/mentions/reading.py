@@ -39,6 +39,8 @@ _TOKEN_EDGES = {
             "'": " ' ",
         }.items()
     },
+    # The usual marks keep their one space, which leaves few runs of spaces to close up.
+    **{spacing.format(mark): f" {mark} " for mark in ",." for spacing in ("{} ", " {} ")},
     "cannot": "can not",
     "e.g.": "such as",
     "no-one": "no one",
@@ -48,10 +50,9 @@ _TOKEN_EDGES = {
 def tokens(text: pl.Expr) -> pl.Expr:
     """`text` as lower-case words and marks, with one space around each."""
     edges = sorted(_TOKEN_EDGES, key=len, reverse=True)
-    apart = lowercase(text).str.replace_many(
-        edges, [_TOKEN_EDGES[edge] for edge in edges], leftmost=True
-    )
-    return (" " + apart + " ").str.replace_all("  +", " ")
+    padded = pl.concat_str(pl.lit(" "), lowercase(text).str.strip_chars(" "), pl.lit(" "))
+    apart = padded.str.replace_many(edges, [_TOKEN_EDGES[edge] for edge in edges], leftmost=True)
+    return apart.str.replace_all("  +", " ")
 
 
 def with_sentences(found: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
