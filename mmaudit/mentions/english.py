@@ -67,6 +67,7 @@ RARE_VERBS = nouns(_LISTS["rare_verbs"]) - {"men"}
 PAST_FORMS = words(_LISTS["past_forms"])
 AFTER_NOUNS = words(_LISTS["after_nouns"])
 COMPOUND_HEADS = nouns(_LISTS["compound_heads"])
+USUAL_HEADS = nouns(_LISTS["usual_heads"]) | COMPOUND_HEADS
 PARTS = nouns(_LISTS["parts"])
 LIKENESSES = nouns(_LISTS["likenesses"])
 LIKENESS_ADJECTIVES = words(_LISTS["likeness_adjectives"])
@@ -99,5 +100,5 @@ def can_head_compound(word: str) -> bool:
     """Whether `word`, straight after a noun, can be a noun too."""
     if word in COMPOUND_HEADS:
         return True
-    closed = word in FUNCTION_WORDS or word in AFTER_NOUNS
+    closed = word in FUNCTION_WORDS or word in AFTER_NOUNS or word.endswith(("ful", "less", "ous"))
     return word.isalpha() and not closed and not is_verb(word)

@@ -1,5 +1,7 @@
 """Nouns that only describe another noun: a train station is no train."""
 
+from itertools import takewhile
+
 import polars as pl
 
 from mmaudit.mentions import english as en
@@ -20,7 +22,7 @@ _LISTED_BARE = en.words("toilet sink microwave oven refrigerator fork knife spoo
 _STILL_THERE = en.words("-drawn -filled -lined -covered -topped -laden -mounted -strewn -packed")
 _PLURAL_MODIFIERS = en.words("people kids luggage baggage cattle")
 _OWNED_BY_KIND = en.words(
-    "children men women kids ladies driver chef farmer farmers baker pitcher batter"
+    "children men women boys girls kids ladies driver chef farmer farmers baker pitcher batter"
 )
 _NOUNS_IN_ING = en.words(
     "topping filling icing frosting bedding clothing seating packaging setting"
@@ -43,6 +45,7 @@ _PART_ONLY_OF = {
         "bag": "suitcase",
         "pro air": "laptop, cell phone",
         "split": "banana",
+        "cap": "",
         "setting": "dining table",
         "stick": "carrot",
         "keyboard monitor": "laptop, tv",
@@ -96,7 +99,7 @@ def _heads_compound(mention: Context) -> bool:
         return then in ("", ".", ",") or then in en.FINITE
     if not word.endswith("s") or word.endswith(("ss", "us")):
         if not en.is_verb(word):
-            return not (mention.term.plural and mention.is_subject and then not in en.FINITE)
+            return not (_lacks_its_verb(mention) or (word in en.COLOURS and then in ("as", "with")))
         # A verb without -s needs several subjects: "a man and a dog walk".
         several = mention.term.plural or mention.list_start < mention.phrase[0]
         watched = mention.word_before(mention.phrase[0]) in _WATCHING
@@ -111,6 +114,27 @@ def _heads_compound(mention: Context) -> bool:
         may_act = mention.phrase[0] == 0 or mention.word_before(mention.phrase[0]) == "and"
         return not (may_act and en.is_verb(word) and then not in ("", ".", ",", "and"))
     return not mention.is_subject or (word in en.PARTS and then not in en.FUNCTION_WORDS)
+
+
+def _lacks_its_verb(mention: Context) -> bool:
+    """Whether an unknown word must be the verb, as in "a cat and a dog tussle on the lawn"."""
+    joined = (
+        mention.word_before(mention.phrase[0]) == "and" and mention.list_start < mention.phrase[0]
+    )
+    several = (
+        mention.term.plural
+        or joined
+        or (mention.term.text == "sheep" and mention.determiner != "indefinite")
+    )
+    if mention.word_after() in en.USUAL_HEADS:
+        return False
+    if not (several and mention.is_subject) or mention.word_after(1) in en.FINITE:
+        return False
+    clause = takewhile(lambda word: word != "," and word not in en.SUBORDINATORS, mention.after[1:])
+    has_verb = (
+        not en.FINITE.isdisjoint(clause) or mention.word_after(1) in en.BASE_VERBS - en.PREPOSITIONS
+    )
+    return mention.term.plural or not (has_verb or mention.word_after() in mention.vocabulary.terms)
 
 
 def _shows_whole(mention: Context, head: str) -> bool:

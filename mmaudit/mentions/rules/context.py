@@ -104,6 +104,8 @@ class Context:
                 if word not in en.INDEFINITE and earlier in _BEFORE_COUNTS:
                     return start - 2, "counted"
                 return start - 1, _KINDS.get(word, "counted")
+            if word == "next" and earlier == "the":
+                return start - 2, "definite"
             if word == "of" and (earlier in _AMOUNTS or earlier in en.COUNTING):
                 return self.phrase_ending_at(start - 2 + (earlier in en.COUNTING))
             between_adjectives = (

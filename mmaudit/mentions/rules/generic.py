@@ -14,7 +14,8 @@ _HABIT = en.either(
 _ALWAYS = en.either(
     """(?:every|each|per|a) (?:day|hour|week|year) | daily | regularly | worldwide | by nature
     | (?:around|across|all over) the world | in the wild | for (?:centuries|decades|years)
-    | best | up to | as pets | in (?:the )?(?:winter|summer) | all year"""
+    | best | up to | as pets | in (?:the )?(?:winter|summer|spring|autumn)
+    | all (?:year|day|night) | when they"""
 )
 # Verbs that tell what a kind is like, where "graze" or "stand" would tell what is happening.
 _BY_NATURE = en.either(
@@ -36,7 +37,7 @@ _TELLS_STATE = (
     | en.words(
         "abundant plentiful prominent noticeable apparent observable part set put cut spread"
     )
-) - en.words("common large small tall big heavy curious native rich")
+) - en.words("common large small tall big heavy curious native rich sharp soft useful")
 _FONDNESS = en.either("loves? | likes | prefers? | hates? | owning | keeping | raising")
 
 _HABIT_IN = re.compile(rf" {_HABIT} ")

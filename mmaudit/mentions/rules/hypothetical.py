@@ -6,7 +6,8 @@ from mmaudit.mentions import english as en
 from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, spaced
 
 _SUPPOSES = en.either(
-    """if | unless | whether | imagin(?:e|es|ing) | suppos(?:e|ing) | assuming | pretend[a-z]*
+    """if | unless | whether | whenever | anyone (?:with|who)
+    | imagin(?:e|es|ing) | suppos(?:e|ing) | assuming | pretend[a-z]*
     | in case | in the event | as though | wish(?:es|ing)? | (?:dream|think)[a-z]* (?:of|about)
     | consider | recommend[a-z]*"""
 )
@@ -42,7 +43,8 @@ _HAS_ROOM = re.compile(
 _WOULD_ACT = re.compile(
     rf" (?:(?:in|on|at|by|near) the \S+ |here |there )?(?:{_AFTER_SUBJECT} (?!appear|seem)"
     r"|(?:could|might|may|can|must) (?:also |\w+ly )?"
-    r"(?!be |also |have been |appear|seem|just |still |\w+ly )[a-z]+ )"
+    r"(?!be |also |have been |appear|seem|just |still |lie |lurk "
+    r"|\w+ly )[a-z]+ )"
 )
 _IS_PLACED = re.compile(r" (?:in|on|at|near|with|sitting|standing|holding|wearing) ")
 _INFERRED = re.compile(rf" {_INFERS} (?:that |at )?(?:there (?:may|might|could) be )?$")

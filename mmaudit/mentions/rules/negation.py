@@ -8,6 +8,7 @@ from mmaudit.mentions.rules.context import AFTER, BEFORE, Context, Rule
 _DENIES_NOUN = en.either(
     """no | zero | neither | nor | without | sans | minus | lack(?:s|ed|ing)? | missing | free from
     | (?:free|devoid|empty|clear|void|bare|bereft|lack|absence|instead|emptied|cleared) of
+    | (?:absent|deserted) of | nowhere (?:can|is|are)
     | rather than | in place of | as opposed to | unoccupied by | untouched by | used to be
     | gone (?:is|are) | nowhere (?:is|are) there"""
 )

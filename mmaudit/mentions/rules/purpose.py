@@ -26,7 +26,7 @@ _FOR_DOING = re.compile(rf" for (?:\w+ing (?:and|or) )?\w+ing {_PARTICLE}$")
 _INTENT = en.either(
     """used | designed | meant | intended | made | built | place | space | room | spot | area | way
     | enough | ideal | perfect | suitable | wants? | wanting | plans? | planning | hop[a-z]+
-    | waiting | how | order | option | opportunity | time | likely | tends?"""
+    | waiting | how | order | option | opportunity | time | day | weather | likely | tends?"""
 )
 _INTENDED = re.compile(rf" {_INTENT} (?:\S+ ){{0,4}}?to (?:\S+ ){{0,4}}?[a-z]+ {_PARTICLE}$")
 _TO_DO = re.compile(rf" to (?:\w+ (?:and|or) )?(\w+) {_PARTICLE}$")
@@ -53,6 +53,7 @@ _ADDRESSES = re.compile(
 )
 _LEFT_BY = en.either("belong[a-z]* to | (?:left|owned|forgotten)(?: behind| there)? by")
 _IS_OWNER = re.compile(rf" {_LEFT_BY} $")
+_ADMITS = r" (?:(?:closed|open|home|off-limits|accessible|restricted) to|keeps? out|deters?) "
 _YET_TO_BE = r" (?:ready|waiting|meant|about) to be (?:\S+ ){1,4}by "
 # A batter is "ready to hit the ball" long before any ball is in the picture.
 _BEFORE_THE_BALL = (
@@ -80,7 +81,7 @@ def _is_purpose(mention: Context) -> bool:
         return mention.determiner != "definite" or served
     if not mention.vague or _HAPPENING.search(lead):
         return False
-    if _FOR_DOING.search(lead):
+    if _FOR_DOING.search(lead) or (mention.term.plural and re.search(_ADMITS + "$", lead)):
         return True
     doing = _TO_DO.search(lead)
     bare_plural = mention.determiner != "indefinite" and mention.term.plural
@@ -102,7 +103,7 @@ PURPOSE = Rule(
     BEFORE.str.contains(rf" (?:for|{_AWAITS}|to catch) (?:\S+ ){{0,9}}$")
     | (UNSPECIFIC & BEFORE.str.contains(rf" to {en.any_of(en.BASE_VERBS)} (?:\S+ ){{0,9}}$"))
     | (pl.col("person") & BEFORE.str.contains(rf" {_LEFT_BY} |{_YET_TO_BE}"))
-    | BEFORE.str.contains(_BEFORE_THE_BALL)
+    | BEFORE.str.contains(f"{_BEFORE_THE_BALL}|{_ADMITS}")
     | (pl.col("person") & pl.col("plural") & UNSPECIFIC & BEFORE.str.contains(rf" {_AUDIENCE} ")),
     _is_purpose,
 )

@@ -55,7 +55,8 @@ def _gives_an_instance(mention: Context, like: int) -> bool:
             return True
         return not _VAGUE_SUBJECTS.isdisjoint(subject) or subject[-1] in ("it", "this")
     in_list = mention.list_end > 0 or mention.list_start < mention.phrase[0]
-    return in_list and previous.endswith("s") and not en.is_verb(previous)
+    lists_kinds = mention.word_before(like) == "," and not en.GENERAL_NOUNS.isdisjoint(tokens)
+    return in_list and (lists_kinds or (previous.endswith("s") and not en.is_verb(previous)))
 
 
 SIMILE = Rule(
