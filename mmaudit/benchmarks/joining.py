@@ -82,7 +82,7 @@ def _check_options_and_golds(questions: Questions, answers: Answers, matched: pl
     a, b = ours["options"], theirs["options"]
     if len(reordered := ((a != b) & (a.list.sort() == b.list.sort())).arg_true()):
         raise MmauditError(
-            f"{answers.name} has the options of id {ours['id'][reordered[0]]} in another order than "
+            f"{answers.name} orders the options of id {ours['id'][reordered[0]]} otherwise than "
             f"{questions.table.name}, so its letters mean other things. Give the questions that "
             f"the model was asked.{_alone_hint(answers)}"
         )

@@ -182,5 +182,5 @@ def test_a_run_is_scored_on_what_it_kept_and_as_rotated(tmp_path):
     given = kept.select("index", prediction=pl.lit("It is red."))
     scores = mmaudit.score_choices(given, questions=tmp_path / "run", output=tmp_path / "scores")
     assert (scores.accuracy, scores.answers.height) == (1, 4)
-    with pytest.raises(mmaudit.MmauditError, match="in another order"):
+    with pytest.raises(mmaudit.MmauditError, match="orders the options"):
         mmaudit.score_choices(asked.with_columns(prediction="answer"), questions=tmp_path / "run")
