@@ -65,7 +65,9 @@ def draw(data, seed):
     pools = {"word list": listed, "finder only": found.filter(~pl.col("shared"))}
     seen = pl.read_csv(LABELS, separator="\t")
     sample = pl.concat(
-        pool.join(seen, on=KEY, how="anti", maintain_order="left").sample(SAMPLE[name], seed=seed).with_columns(pool=pl.lit(name))
+        pool.join(seen, on=KEY, how="anti", maintain_order="left")
+        .sample(SAMPLE[name], seed=seed)
+        .with_columns(pool=pl.lit(name))
         for name, pool in pools.items()
     ).sample(fraction=1, shuffle=True, seed=seed)
     for n, (text, start, end, category) in enumerate(

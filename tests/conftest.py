@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from mmaudit.cli import main
+from tests import tiny_models
 
 pytest_plugins = ["tests.hub_server"]
 
@@ -74,3 +75,13 @@ def browser():
 def page(browser):
     with browser.new_context() as context:
         yield context.new_page()
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    return str(tiny_models.write_open_clip(tmp_path_factory.mktemp("tiny-clip")))
+
+
+@pytest.fixture(scope="session")
+def tiny_ssl(tmp_path_factory):
+    return str(tiny_models.write_timm(tmp_path_factory.mktemp("tiny-ssl")))

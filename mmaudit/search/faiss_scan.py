@@ -8,7 +8,7 @@ import numpy as np
 from mmaudit.parallel import slices
 from mmaudit.search.cells import Cells, find_centres
 from mmaudit.search.faiss_library import import_faiss
-from mmaudit.search.sketch import choose_axes, sketch
+from mmaudit.search.sketch import choose_projection
 from mmaudit.search.tiles import FP32_SLACK, TILE_PAIRS, Scan, Tile
 from mmaudit.search.vectors import Floats, Rows, Vectors
 
@@ -24,8 +24,7 @@ def range_search(queries: Floats, base: Floats, floor: float) -> tuple[Rows, Row
     faiss.omp_set_num_threads(1)  # for this thread: tiles run side by side instead
     index = faiss.IndexFlatIP(base.shape[1])
     index.add(base)
-    limits, _, found = index.range_search(queries, floor)
-    return _query_of_each(limits), found
+    return _positions(*index.range_search(queries, floor))
 
 
 def top_k_search(queries: Floats, base: Floats, floor: float) -> tuple[Rows, Rows]:
@@ -37,8 +36,7 @@ def top_k_search(queries: Floats, base: Floats, floor: float) -> tuple[Rows, Row
     index.add(base)
     if faiss.get_num_gpus():
         on_card = faiss.index_cpu_to_gpu(_gpu_resources(), 0, index)
-    limits, _, found = range_search_gpu(queries, floor, on_card, index, gpu_k=_TOP_K)
-    return _query_of_each(limits), found
+    return _positions(*range_search_gpu(queries, floor, on_card, index, gpu_k=_TOP_K))
 
 
 @cache
@@ -46,20 +44,25 @@ def _gpu_resources() -> object:
     return import_faiss().StandardGpuResources()
 
 
-def _query_of_each(limits: Rows) -> Rows:
-    return np.repeat(np.arange(len(limits) - 1), (limits[1:] - limits[:-1]).astype(np.int64))
+def _positions(limits: Rows, products: Floats, found: Rows) -> tuple[Rows, Rows]:
+    counts = (limits[1:] - limits[:-1]).astype(np.int64)
+    # With no matches at all, FAISS's `found` is an array of floats.
+    return np.repeat(np.arange(len(counts)), counts), found.astype(np.int64, copy=False)
 
 
 def faiss_scans(
     left: Vectors, right: Vectors | None, threshold: float, search: Search
 ) -> Iterator[Scan]:
     floor = threshold - FP32_SLACK
-    axes = choose_axes(left, left if right is None else right, floor)
-    if axes is None:
+    other = left if right is None else right
+    projection = choose_projection(left, other, floor)
+    if projection is None:
         return _flat_scans(left, right, floor, search)
-    sketches = sketch(left, axes)
-    base = Cells.sort(sketches, find_centres(sketches))
-    queries = base if right is None else Cells.sort(sketch(right, axes), base.centres)
+    coordinates = projection.coordinates(left)
+    centres = find_centres(coordinates, len(other))
+    base = queries = Cells.sort(coordinates, centres, projection.scan_width)
+    if right is not None:
+        queries = Cells.sort(projection.coordinates(right), centres, projection.scan_width)
     return _pruned_scans(base, queries, floor, search)
 
 
@@ -82,12 +85,14 @@ def _flat_scans(
 
 def _pruned_scans(base: Cells, queries: Cells, floor: float, search: Search) -> Iterator[Scan]:
     def scan(block: slice, near: Rows) -> Tile:
-        j, i = search(queries.sketches.take(near, axis=0), base.sketches[block], floor)
+        # Most queries match nothing, and a row's maximum is found faster than its matches.
+        best = (base.sketches[block] @ queries.sketches.take(near, axis=0).T).max(axis=0)
+        near = i = j = near[best > floor]
+        if near.size:
+            j, i = search(queries.sketches[near], base.sketches[block], floor)
         tile = Tile(base.rows[block], queries.rows[near], i, j)
         return tile.where(block.start + i < near[j]) if queries is base else tile
 
-    for block in base.blocks():
-        start = block.start if queries is base else 0
-        near = queries.near(base.sketches[block], base.cell[block.start], floor, start)
+    for block, near in base.neighbourhoods(queries, floor):
         for part in slices(len(near), TILE_PAIRS // (block.stop - block.start)):
             yield Scan(partial(scan, block, near[part]), block.start)

@@ -1,10 +1,12 @@
 """Decoding image bytes into the upright RGB picture that a viewer would show."""
 
 import io
+import threading
 import warnings
+from contextlib import suppress
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 160_000_000
 MAX_FILE_BYTES = 1 << 30
@@ -18,6 +20,31 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 class UnreadableImage(Exception):
     """One image cannot be used. The text is the reason for `skipped.parquet`."""
+
+
+class _RefusingTruncatedFiles:
+    """Training scripts often tell Pillow, for the whole process, to pad cut-off files with grey."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._decoding = 0
+        self._callers_setting = False
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._decoding:
+                self._callers_setting = ImageFile.LOAD_TRUNCATED_IMAGES
+            self._decoding += 1
+            ImageFile.LOAD_TRUNCATED_IMAGES = False
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._decoding -= 1
+            if not self._decoding:
+                ImageFile.LOAD_TRUNCATED_IMAGES = self._callers_setting
+
+
+_refusing_truncated_files = _RefusingTruncatedFiles()
 
 
 def decode_image(data: bytes, *, draft_side: int | None = None) -> Image.Image:
@@ -34,7 +61,8 @@ def decode_image(data: bytes, *, draft_side: int | None = None) -> Image.Image:
             raise Image.DecompressionBombError
         if draft_side:
             image.draft(None, (draft_side, draft_side))
-        image.load()
+        with _refusing_truncated_files:
+            image.load()
         return _to_rgb(_upright(image))
     except UnidentifiedImageError:
         raise UnreadableImage("not an image, or not in a supported format") from None
@@ -45,7 +73,8 @@ def decode_image(data: bytes, *, draft_side: int | None = None) -> Image.Image:
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
+    with suppress(Exception):  # viewers show a picture with damaged metadata as it is stored
+        ImageOps.exif_transpose(image, in_place=True)
     return image
 
 

@@ -36,7 +36,7 @@ def row_entries(source: RowSource, prefix: str, options: CorpusOptions) -> Itera
             references = _references(row, options.column, source.path)
             has_images, columns = has_images or bool(references), columns or list(row)
             if not references:
-                yield Entry(f"row {number}", place, UnreadableImage("the row has no image"))
+                yield Entry(number, place, UnreadableImage("the row has no image"))
             for item, reference in enumerate(references):
                 if isinstance(reference, EmbeddedImage):
                     name = _own_id(row) or reference.path
