@@ -2,7 +2,7 @@
 
 from mmaudit.runs.declaration import ImageColumn, TableRecord
 from mmaudit.runs.manifest import Counts, Manifest, ModelRecord, read_manifest
-from mmaudit.runs.writer import SKIPPED_SCHEMA, Run, new_run
+from mmaudit.runs.writer import SKIPPED_SCHEMA, Run, decisions_for, new_run
 
 __all__ = [
     "SKIPPED_SCHEMA",
@@ -12,6 +12,7 @@ __all__ = [
     "ModelRecord",
     "Run",
     "TableRecord",
+    "decisions_for",
     "new_run",
     "read_manifest",
 ]

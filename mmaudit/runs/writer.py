@@ -13,6 +13,7 @@ import polars as pl
 from mmaudit.command import Call, Location, Result, current_call, plain
 from mmaudit.errors import MmauditError, without_secrets
 from mmaudit.runs import manifest
+from mmaudit.runs.decisions import Decision, Decisions, FindingKind, read_decisions, save_decisions
 from mmaudit.runs.declaration import DatasetRecord, Kind, TableRecord
 from mmaudit.runs.destination import files_under, staged
 from mmaudit.runs.manifest import Counts, InputRecord, Manifest, ModelRecord, OutputRecord
@@ -27,6 +28,8 @@ class Run:
     def __init__(self, path: Path, staging: Path, call: Call, hasher: ThreadPoolExecutor) -> None:
         self.path = path
         self.models: list[ModelRecord] = []
+        self.inherited: list[Decision] = []
+        """Decisions from another run, which this one keeps with its own."""
         self._staging = staging
         self._call = call
         self._hasher = hasher
@@ -116,8 +119,25 @@ def new_run(output: Location | None) -> Iterator[Run | None]:
         raise MmauditError(f"-o {output} is remote. Name a local or mounted folder.")
     call, path = current_call.get(), local_path(output)
     with staged(path, call.inputs) as staging, ThreadPoolExecutor(2) as hasher:
-        yield Run(path, staging, call, hasher)
+        run = Run(path, staging, call, hasher)
+        yield run
         assert (staging / manifest.MANIFEST).exists(), "the command did not call Run.finish"
+    if run.inherited:
+        save_decisions(path, run.inherited)
+
+
+def decisions_for(run: Run | None, kind: FindingKind, review: Location | None) -> Decisions:
+    """What this build must honour: the decisions in its own folder, and in the run `review`."""
+    own = read_decisions(kind, *([run.path] if run else []))
+    decisions = own
+    if review is not None:
+        manifest.read_manifest(local_path(review))
+        decisions = read_decisions(kind, local_path(review), *([run.path] if run else []))
+    if run:
+        run.inherited += [d for key, d in decisions.latest.items() if own.latest.get(key) != d]
+        if decisions.sha256:
+            run.add_input("review", review or run.path, decisions.sha256)
+    return decisions
 
 
 def _without_secrets(value: Any) -> Any:

@@ -51,14 +51,14 @@ class Images:
 
     def __init__(self, index: Path | None, root: str | None) -> None:
         self._index_file = index
-        self._root = root
+        self.root = root
         self._seen: dict[ImageName, tuple[str | None, str | None]] = {}
 
     def find(self, names: Iterable[ImageName], *, data: bool = False) -> dict[ImageName, RowImage]:
         """Without `data`, an image is read only if its hash is not yet known."""
         found = {name: self._known(name) for name in names}
         wanted = [i for i in found.values() if not i.problem and (data or not i.sha256)]
-        if self._root or not self._index_file:
+        if self.root or not self._index_file:
             self._read_files(wanted, keep=data)
         if self._index_file:
             self._read_indexed([image for image in wanted if image.data is None])
@@ -115,7 +115,7 @@ class Images:
                 else:
                     image.problem = CHANGED
 
-        with ThreadPoolExecutor(8 if is_remote(self._root or "") else usable_cores()) as pool:
+        with ThreadPoolExecutor(8 if is_remote(self.root or "") else usable_cores()) as pool:
             list(pool.map(read, batched(images, _FILES_PER_TASK)))
 
     def _read_indexed(self, images: list[RowImage]) -> None:
@@ -134,7 +134,7 @@ class Images:
     def _file(self, name: str) -> bytes | UnreadableImage:
         path = self._path(name)
         if path is None:
-            return UnreadableImage(_OUTSIDE if self._root else _NO_ROOT)
+            return UnreadableImage(_OUTSIDE if self.root else _NO_ROOT)
         data = read_file(path) if "\0" not in path else UnreadableImage("missing file")
         if isinstance(data, bytes) and not has_image_suffix(name):
             try:
@@ -145,9 +145,9 @@ class Images:
 
     def _path(self, name: str) -> str | None:
         """Rows may be anybody's, and their images get published: so none is outside the root."""
-        if self._root is None:
+        if self.root is None:
             return None
-        root = self._root.replace("\\", "/").rstrip("/") + "/"
+        root = self.root.replace("\\", "/").rstrip("/") + "/"
         inner = name.replace("\\", "/").removeprefix(root)
         if is_remote(inner) or posixpath.isabs(inner) or posixpath.normpath(inner)[:3] == "../":
             return None

@@ -65,6 +65,11 @@ class Dataset:
             return read_table(path, table.key).rows.iter_rows(named=True)
         return read_rows(path, within=table.within)
 
+    def table(self, name: str, *columns: str) -> pl.DataFrame:
+        """Any of the run's Parquet files, whole or just `columns`."""
+        path = intact_file(self.run, self.manifest, f"{name}.parquet")
+        return pl.read_parquet(path, columns=list(columns) or None, glob=False)
+
     def source_rows(self, table: TableRecord) -> Iterator[int | None]:
         """Each row's `source_row`. It may go on past the table's end."""
         if not (name := table.source_rows or table.dropped_rows):
