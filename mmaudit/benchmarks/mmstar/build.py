@@ -15,13 +15,15 @@ from mmaudit.benchmarks.mmstar import rotation
 from mmaudit.benchmarks.mmstar.blind import count_right, with_thresholds
 from mmaudit.benchmarks.mmstar.chance import SOLVE_RATE
 from mmaudit.benchmarks.mmstar.flaws import flaw, real_options, shortcuts
+from mmaudit.benchmarks.mmstar.rejections import image_names, question_keys, with_replacements
 from mmaudit.benchmarks.mmstar.result import FilteredBenchmark
 from mmaudit.benchmarks.mmstar.sampling import balanced_sample
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.reports import count, render
-from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, new_run
+from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
+from mmaudit.runs.decisions import REJECTED, ReviewOption
 from mmaudit.sources.answers import read_answers
 from mmaudit.sources.files import is_remote, local_path
 from mmaudit.sources.options import LETTERS
@@ -33,7 +35,7 @@ NOT_SAMPLED = "not drawn for the sample"
 
 _CHECKS = (
     *("id", "category", "question", "gold", "real_options", "answered", "right", "threshold"),
-    *("false_drop", "power", "solved", "flaw", "reason"),
+    *("false_drop", "power", "solved", "flaw", "reason", "image", "options", "gold_index"),
 )
 
 
@@ -57,6 +59,7 @@ def build_mmstar(
     seed: Annotated[int, Option("For --size and --rotate.", min=0)] = 0,
     images: Annotated[Location | None, Input("The images' folder, for the record.")] = None,
     prediction_column: PredictionColumn = None,
+    review: ReviewOption = None,
     output: Annotated[Location | None, Output()] = None,
 ) -> FilteredBenchmark:
     """Drop the questions that models solve without the image, and those with flawed options.
@@ -66,7 +69,7 @@ def build_mmstar(
     sources = as_list(blind)
     _refuse_repeats(sources)
     with new_run(output) as run:
-        root = image_root(images)
+        root, decisions = image_root(images), decisions_for(run, "question", review)
         note("Reading the questions and answers")
         items = choice_items(read_questions(questions))
         marks, models = count_right(items, [read_answers(s, prediction_column) for s in sources])
@@ -79,10 +82,15 @@ def build_mmstar(
                 pl.when("solved").then(pl.lit(SOLVED)), None if keep_flawed else "flaw"
             )
         )
+        rows = rows.with_columns(image_names(items.source).gather(rows["row"]))
+        rows = rows.with_columns(is_rejected=decisions.rejected(question_keys(rows)))
 
         random = np.random.default_rng(seed)
         if size is not None:
             rows = _sampled(rows, size, random)
+        rows = rows.with_columns(
+            reason=pl.when("is_rejected").then(pl.lit(REJECTED)).otherwise("reason")
+        )
         kept, dropped = (rows.filter(pl.col("reason").is_null() == keep) for keep in (True, False))
         table = items.source.table.rows
         kept_table = table[kept["row"]]
@@ -165,14 +173,13 @@ def _with_flaws(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _sampled(rows: pl.DataFrame, size: int, random: np.random.Generator) -> pl.DataFrame:
     passed = rows.filter(pl.col("reason").is_null())
-    if size > passed.height:
+    if size > (left := passed.filter(is_rejected=False).height):
         raise MmauditError(
-            f"--size is {size:,}, but only {count(passed.height, 'question')} passed the checks. "
-            f"Use --size {passed.height} or less, or leave it out to keep them all."
+            f"--size is {size:,}, but only {count(left, 'question')} passed the checks. "
+            f"Use --size {left} or less, or leave it out to keep them all."
         )
-    is_drawn = pl.col("row").is_in(
-        passed["row"].gather(balanced_sample(passed, size, random)).implode()
-    )
+    drawn = with_replacements(passed, balanced_sample(passed, size, random), random)
+    is_drawn = pl.col("row").is_in(passed["row"].gather(drawn).implode())
     return rows.with_columns(
         pl.col("reason").fill_null(pl.when(~is_drawn).then(pl.lit(NOT_SAMPLED)))
     )

@@ -27,7 +27,7 @@ class FilteredBenchmark(Result):
     """The input's columns, and `reason`."""
     checks: pl.DataFrame
     """For every question judged: id, category, question, gold, real_options, answered, right,
-    threshold, false_drop, power, solved, flaw, reason."""
+    threshold, false_drop, power, solved, flaw, reason; and as given, image, options, gold_index."""
     letters: pl.DataFrame
     """category, and how many of its kept questions have each gold letter."""
     rule: str

@@ -9,11 +9,21 @@ import numpy as np
 import polars as pl
 
 from mmaudit.benchmarks.images import image_root
+from mmaudit.benchmarks.pope.rejections import with_reasons
 from mmaudit.command import Input, Location, Locations, Option, Output, Result, command
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.reports import count, render, thumbnail
-from mmaudit.runs import SKIPPED_SCHEMA, Counts, ImageColumn, Run, TableRecord, new_run
+from mmaudit.runs import (
+    SKIPPED_SCHEMA,
+    Counts,
+    ImageColumn,
+    Run,
+    TableRecord,
+    decisions_for,
+    new_run,
+)
+from mmaudit.runs.decisions import REJECTED, ReviewOption
 from mmaudit.runs.destination import files_under
 
 if TYPE_CHECKING:
@@ -42,6 +52,8 @@ class PopeBenchmark(Result):
     images: Path | None
     """The folder that `image` is relative to, if it was given."""
     skipped: pl.DataFrame
+    left_out: pl.DataFrame
+    """As `questions`, with a `reason`: those that a review rejected, and their counterweights."""
 
     @property
     def objects(self) -> pl.DataFrame:
@@ -73,6 +85,7 @@ class PopeBenchmark(Result):
             "size": self.questions["image"].n_unique(),
             "eligible": self.eligible,
             "skipped": self.skipped.height,
+            "left_out": self.left_out.height,
             "images": self.images,
             "splits": {row.pop("split"): row for row in self.splits.to_dicts()},
         }
@@ -88,6 +101,12 @@ class PopeBenchmark(Result):
                 f"{row['split']:12}{row['questions']:,} questions; the name alone scores "
                 f"{row['name_only_accuracy']:.1%} (imbalance {row['imbalance']:,}); "
                 f"negatives' co-occurrence {row['cooccurrence']:.3f}"
+            )
+        if self.left_out.height:
+            rejected = self.left_out.filter(reason=REJECTED).height
+            lines.append(
+                f"Left out {count(rejected, 'question')} {REJECTED}, "
+                f"and {self.left_out.height - rejected:,} more to keep the balance."
             )
         if self.skipped.height:
             lines.append(f"Skipped {count(self.skipped.height, 'image')}: {self.skipped[0, 1]}.")
@@ -107,6 +126,7 @@ def build_pope(
         float, Option("The share of the image that an object must cover to be a yes.", 0, 1)
     ] = 0.01,
     seed: Annotated[int, Option("The same seed gives the same files.", min=0)] = 0,
+    review: ReviewOption = None,
     output: Annotated[Location | None, Output()] = None,
 ) -> PopeBenchmark:
     """Build yes/no questions with random, popular and adversarial absent objects.
@@ -118,7 +138,7 @@ def build_pope(
     from mmaudit.sources.annotations import read_annotations
 
     with new_run(output) as run:
-        root = image_root(images)
+        root, decisions = image_root(images), decisions_for(run, "question", review)
         note("Reading the annotations")
         known = read_annotations(annotations)
         evidence = gather_evidence(known, min_area)
@@ -128,11 +148,14 @@ def build_pope(
             raise _too_few(size, pool.height, skipped, len(evidence.names), min_area)
         note("Choosing the questions")
         questions = write_questions(evidence, pool, size, rule, np.random.default_rng(seed))
+        drawn = with_reasons(questions, decisions)
+        kept, left_out = questions.filter(drawn["reason"].is_null()), drawn.drop_nulls("reason")
         result = PopeBenchmark(
-            questions, rule, pool.height, root, skipped, run=run.path if run else None
+            kept, rule, pool.height, root, skipped, left_out, run=run.path if run else None
         )
         if run:
-            _write(run, result, known, size)
+            run.write_table("drawn", drawn.select("split", *_LAYOUT, "reason"))
+            _write(run, result, known, kept["image"].n_unique())
     return result
 
 

@@ -6,10 +6,11 @@ from typing import Literal
 import polars as pl
 
 from mmaudit.instructions.cleaning.changes import change_rows
-from mmaudit.instructions.cleaning.flags import find_absent_mentions, reasons_to_spare
+from mmaudit.instructions.cleaning.flags import find_absent_mentions, reasons_to_spare, reviewed
 from mmaudit.instructions.cleaning.removal import sentences_to_remove
 from mmaudit.instructions.cleaning.screening import Screened, screen
 from mmaudit.mentions import KnownObjects
+from mmaudit.runs.decisions import Decisions
 from mmaudit.sources.conversations import Fields, read_columns
 from mmaudit.sources.records import Batch
 from mmaudit.sources.records.rewriter import Change
@@ -42,15 +43,16 @@ class Cleaner:
     fields: Fields
     mode: Mode
     remove_short: bool
+    decisions: Decisions
 
     def clean(self, batch: Batch) -> CleanedBatch:
         screened = screen(read_columns(batch, self.fields), len(batch), self.known.annotations)
         answers = screened.answers
 
-        mentions = find_absent_mentions(screened, self.known)
+        mentions = reviewed(find_absent_mentions(screened, self.known), self.decisions)
         flags, excused = mentions.filter("claim"), mentions.filter(~pl.col("claim"))
         spared = pl.lit(None, pl.String) if self.remove_short else reasons_to_spare(flags, answers)
-        flags = flags.with_columns(spared=spared)
+        flags = flags.with_columns(spared=pl.when(~pl.col("is_accepted")).then(spared))
 
         acted_on = flags.filter(pl.col("spared").is_null())
         removed = sentences_to_remove(

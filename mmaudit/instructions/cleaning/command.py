@@ -15,7 +15,8 @@ from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.threads import map_ahead, without_cycle_search
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note, progress
-from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, new_run
+from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
+from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.annotations import Annotations, read_annotations
 from mmaudit.sources.conversations import Fields, read_conversation
 from mmaudit.sources.files import is_remote, local_path
@@ -49,6 +50,7 @@ def clean_instructions(
     turns_field: Annotated[str | None, Option("The field with the list of turns.")] = None,
     question_field: Annotated[str | None, Option("The field with a flat row's question.")] = None,
     answer_field: Annotated[str | None, Option("The field with a flat row's answer.")] = None,
+    review: ReviewOption = None,
 ) -> CleanedInstructions:
     """Remove the sentences that claim objects which are not in the image.
 
@@ -60,9 +62,11 @@ def clean_instructions(
         raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
     with new_run(output) as run, without_cycle_search():
         first_row, batches = _open_rows(data)
+        decisions = decisions_for(run, "flag", review)
         note("Reading annotations")
         labels = read_annotations(annotations)
-        cleaner = Cleaner(KnownObjects(labels, as_list(vocabulary)), fields, mode, remove_short)
+        known = KnownObjects(labels, as_list(vocabulary))
+        cleaner = Cleaner(known, fields, mode, remove_short, decisions)
         if run:
             _add_inputs(run, data, labels, as_list(vocabulary))
 

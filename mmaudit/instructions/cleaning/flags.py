@@ -4,6 +4,7 @@ import polars as pl
 
 from mmaudit.instructions.cleaning.screening import Screened
 from mmaudit.mentions import KnownObjects
+from mmaudit.runs.decisions import REJECTED, Decisions
 
 SHORT_ANSWER = "short answer"
 REGION = "region description"
@@ -42,6 +43,17 @@ def find_absent_mentions(screened: Screened, known: KnownObjects) -> pl.DataFram
             .unique(mention, keep="first", maintain_order=True)
         )
     return found.drop("images")
+
+
+def reviewed(mentions: pl.DataFrame, decisions: Decisions) -> pl.DataFrame:
+    """Excuse the flags that a reviewer rejected, and add whether each one `is_accepted`."""
+    verdicts = decisions.verdicts(mentions.select("sentence", "category", image="name"))
+    is_rejected = pl.col("claim") & verdicts.eq_missing("reject")
+    return mentions.with_columns(
+        claim=pl.col("claim") & ~is_rejected,
+        reason=pl.when(is_rejected).then(pl.lit(REJECTED)).otherwise("reason"),
+        is_accepted=verdicts.eq_missing("accept"),
+    )
 
 
 def reasons_to_spare(flags: pl.DataFrame, answers: pl.DataFrame) -> pl.Series:
