@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mmaudit.benchmarks.choices import score_choices as score_choices
     from mmaudit.benchmarks.mmstar.build import build_mmstar as build_mmstar
     from mmaudit.benchmarks.mmvp import score_mmvp as score_mmvp
+    from mmaudit.benchmarks.paired.build import build_mmvp as build_mmvp
     from mmaudit.benchmarks.pope.build import build_pope as build_pope
     from mmaudit.benchmarks.pope.score import score_pope as score_pope
     from mmaudit.demonstration import demo as demo
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from mmaudit.instructions.chair import score_chair as score_chair
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
+    from mmaudit.reviewing.command import review as review
 
 _MODULES = {function_name(command): module for command, module in COMMANDS.items()}
 __all__ = ["MmauditError"]

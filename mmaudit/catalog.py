@@ -14,11 +14,13 @@ COMMANDS: dict[str, str] = {
     "embed": "mmaudit.embedding",
     "build-pope": "mmaudit.benchmarks.pope.build",
     "build-mmstar": "mmaudit.benchmarks.mmstar.build",
+    "build-mmvp": "mmaudit.benchmarks.paired.build",
     "score chair": "mmaudit.instructions.chair",
     "score pope": "mmaudit.benchmarks.pope.score",
     "score choices": "mmaudit.benchmarks.choices",
     "score mmvp": "mmaudit.benchmarks.mmvp",
     "clean-instructions": "mmaudit.instructions.cleaning.command",
+    "review": "mmaudit.reviewing.command",
 }
 
 # Commands of two words are grouped under their first.

@@ -1,5 +1,6 @@
 """Scoring a paired benchmark, where a pair counts only if both of its answers are right."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -8,12 +9,14 @@ import polars as pl
 from mmaudit.benchmarks.figures import Tally, answer_table, left_out, percent, rate, record_inputs
 from mmaudit.benchmarks.grading import PredictionColumn, grade
 from mmaudit.benchmarks.items import Items, choice_items, own_questions
+from mmaudit.benchmarks.paired.layout import QUESTIONS_FILE
 from mmaudit.command import Input, Location, Output, Result, command
 from mmaudit.errors import MmauditError
 from mmaudit.intervals import Interval
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, new_run
 from mmaudit.sources.answers import read_answers
+from mmaudit.sources.files import local_path
 from mmaudit.sources.questions import read_questions
 from mmaudit.sources.tables import TableSource
 
@@ -73,7 +76,7 @@ class PairScores(Result):
 
 @command
 def score_mmvp(
-    questions: Annotated[TableSource, Input("The questions and gold answers.")],
+    questions: Annotated[TableSource, Input("The questions and gold answers, or their folder.")],
     answers: Annotated[
         TableSource | None, Input("The model's answers, unless QUESTIONS holds them too.")
     ] = None,
@@ -86,6 +89,9 @@ def score_mmvp(
     Questions are paired by a column `pair_id`, or else by their ids: 1 with 2, 3 with 4.
     """
     with new_run(output) as run:
+        if isinstance(questions, str | os.PathLike):
+            sheet = local_path(questions) / QUESTIONS_FILE
+            questions = sheet if sheet.is_file() else questions
         given = read_answers(questions if answers is None else answers, prediction_column)
         items = _paired(
             choice_items(own_questions(given) if answers is None else read_questions(questions))

@@ -70,7 +70,10 @@ class Evidence:
         return np.concatenate([part[self.absent(part).sum(axis=1) >= PER_IMAGE] for part in parts])
 
 
-def gather_evidence(annotations: Annotations, min_area: float) -> Evidence:
+def gather_evidence(
+    annotations: Annotations, min_area: float, asked: Numbers | None = None
+) -> Evidence:
+    """`absent` holds for the images `asked`: by default, those with enough objects for POPE."""
     synonyms = {
         name: others
         for name, others in sorted(annotations.categories.rows())
@@ -90,7 +93,9 @@ def gather_evidence(annotations: Annotations, min_area: float) -> Evidence:
     clear = matrix(objects.filter(is_clear))
 
     # Any mention casts doubt, even a hedged one.
-    captions = captions.filter((clear.sum(axis=1) >= PER_IMAGE)[captions["image"].to_numpy()])
+    if asked is None:
+        asked = np.flatnonzero(clear.sum(axis=1) >= PER_IMAGE)
+    captions = captions.filter(np.isin(captions["image"].to_numpy(), asked))
     mentions = find_mentions(captions["caption"], vocabulary)
     named = matrix(mentions.select(captions["image"].gather(mentions["row"]), "category"))
 

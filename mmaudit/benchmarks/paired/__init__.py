@@ -1,0 +1,1 @@
+"""Building a paired benchmark, in MMVP's layout, from reviewed blind pairs."""

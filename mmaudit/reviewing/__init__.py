@@ -1,0 +1,1 @@
+"""A local page for accepting and rejecting a run's findings."""

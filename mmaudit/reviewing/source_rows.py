@@ -1,0 +1,56 @@
+"""Going back to the rows that a run was made from, to show a finding in its place."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from mmaudit.errors import MmauditError
+from mmaudit.runs.dataset import Dataset
+from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.records import Batch, Row, read_batches
+
+_BATCHES_KEPT = 3
+_ROWS_KEPT = 256
+
+
+class SourceRows:
+    """Reads on from the last row asked for, as a review mostly does, and keeps little."""
+
+    def __init__(self, dataset: Dataset, option: str) -> None:
+        self._path = _locate(dataset, str(dataset.manifest.options.get(option)))
+        self._within = dataset.tables[0].within
+        self._batches: Iterator[Batch] | None = None
+        self._recent: deque[Batch] = deque(maxlen=_BATCHES_KEPT)
+        self._lock = threading.Lock()
+        self.get = lru_cache(_ROWS_KEPT)(self._read)
+
+    def _read(self, number: int) -> Row | None:
+        """None if the source is not to be had."""
+        if self._path is None:
+            return None
+        with self._lock:
+            if self._batches is None or not self._recent or number < self._recent[0].start:
+                self._batches = read_batches(self._path, within=self._within)
+                self._recent.clear()
+            try:
+                while not self._recent or number >= self._recent[-1].start + len(self._recent[-1]):
+                    self._recent.append(next(self._batches))
+                batch = next(b for b in reversed(self._recent) if b.start <= number)
+                return batch.row(number - batch.start)
+            except (StopIteration, MmauditError, OSError):
+                return None
+
+
+def _locate(dataset: Dataset, typed: str) -> Path | None:
+    """A local input as the user typed it, whichever folder the review is started in."""
+    if is_remote(typed):
+        return None
+    # A relative -o shows where the command was run.
+    output = Path(str(dataset.manifest.options.get("output")))
+    above = dataset.run.resolve().parents
+    depth = len(output.parts)
+    starts = [] if output.is_absolute() else list(above[depth - 1 : depth])
+    paths = (start / local_path(typed) for start in (*starts, Path.cwd()))
+    return next((path for path in paths if path.exists()), None)
