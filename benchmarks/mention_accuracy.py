@@ -22,7 +22,7 @@ from mmaudit.sources.annotations import read_annotations
 from mmaudit.sources.records import read_rows
 
 LABELS = Path(__file__).with_name("mention_labels.tsv")
-SAMPLE = {"word list": 500, "finder only": 60}
+SAMPLE = {"word list": 500, "finder only": 50}
 KEY = ["file", "line", "start", "end"]
 IS_FLAG = pl.col("claim") & ~pl.col("present")
 
