@@ -21,6 +21,9 @@ def click_command(name: str, function: Callable[..., Result]) -> click.Command:
         except MmauditError as error:
             click.echo(f"Error: {error}", err=True)
             sys.exit(2)
+        except KeyboardInterrupt:  # click's own status, 1, would read as a failed check
+            click.echo("\nInterrupted.", err=True)
+            sys.exit(130)
         _show(result, as_json)
         sys.exit(1 if result.failed else 0)
 

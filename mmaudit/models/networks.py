@@ -100,8 +100,8 @@ class _Block(nn.Module):
     def forward(self, x: torch.Tensor, attn_mask: None = None) -> torch.Tensor:
         block, normed = self.block, self.block.ln_1(x)
         if self.class_token_only:
-            x = x[:, :1] + block.ls_1(block.attn(normed[:, :1], normed, normed))
+            x, attended = x[:, :1], block.attn(normed[:, :1], normed, normed)
         else:
-            x = x + block.ls_1(block.attn(normed))
-        x += block.ls_2(block.mlp(block.ln_2(x)))
-        return x
+            attended = block.attn(normed)
+        x = x.add(block.ls_1(attended))
+        return x.add_(block.ls_2(block.mlp(block.ln_2(x))))

@@ -9,7 +9,7 @@ from mmaudit.pairs.plot import plot_cosines
 from mmaudit.pairs.result import BlindPairs
 from mmaudit.reports import render, thumbnail
 
-_GALLERY_PAIRS = 48
+_GALLERY_PAIRS, _LISTED_PAIRS = 48, 15
 
 
 def render_report(
@@ -18,6 +18,7 @@ def render_report(
     """`miner` is None for users' own vectors, which come without pictures."""
     context = findings.context
     shown = findings.blind.head(_GALLERY_PAIRS) if result.pairs.height else context.nearest_misses
+    shown = shown if miner else shown.head(_LISTED_PAIRS)
     rows = pl.concat([shown["a"], shown["b"]]).unique()
     pictures, rough = _pictures(images[rows], miner), _rough(images[rows], miner)
 

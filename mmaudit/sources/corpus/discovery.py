@@ -51,7 +51,7 @@ def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
         if any(mark in files for mark in _DATASET_MARKS) and any(".arrow" in f for f in files):
             return Listing(row_entries(row_sources.SavedDataset(path), "", options))
         return _listing(_corpus_files(files, source), options)
-    if not _NUMBER_RANGE.search(path) and _exists(path):
+    if _exists(path):
         return Listing(_file_entries(PurePosixPath(path).name, path, "", options))
     if files := _match(path):
         return _listing(files, options)
