@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from mmaudit.instructions.chair import score_chair as score_chair
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
+    from mmaudit.pipeline.command import run as run
+    from mmaudit.releases.comparison import diff as diff
+    from mmaudit.releases.verification import verify as verify
     from mmaudit.reviewing.command import review as review
 
 _MODULES = {function_name(command): module for command, module in COMMANDS.items()}

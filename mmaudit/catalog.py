@@ -21,6 +21,9 @@ COMMANDS: dict[str, str] = {
     "score mmvp": "mmaudit.benchmarks.mmvp",
     "clean-instructions": "mmaudit.instructions.cleaning.command",
     "review": "mmaudit.reviewing.command",
+    "run": "mmaudit.pipeline.command",
+    "verify": "mmaudit.releases.verification",
+    "diff": "mmaudit.releases.comparison",
 }
 
 # Commands of two words are grouped under their first.

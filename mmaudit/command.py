@@ -40,6 +40,8 @@ class Input:
 
     help: str
     many: bool = False
+    is_cache: bool = False
+    """A folder that need not exist, and whose content changes no result."""
 
 
 @dataclass(frozen=True)

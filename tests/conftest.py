@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from mmaudit.cli import main
 from tests import tiny_models
+from tests.photo_set import PhotoSet
 
 pytest_plugins = ["tests.hub_server"]
 
@@ -36,6 +37,11 @@ def shared():
     if not data.is_dir():
         pytest.skip("the reference data is not beside this checkout")
     return data
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    return PhotoSet(tmp_path / "inputs")
 
 
 class Cli:

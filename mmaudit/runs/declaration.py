@@ -1,5 +1,6 @@
 """How a run says which of its files are a dataset. `mmaudit.runs.dataset` reads it back."""
 
+from pathlib import PureWindowsPath
 from typing import Literal
 
 import msgspec
@@ -51,3 +52,8 @@ class DatasetRecord(msgspec.Struct, frozen=True):
     """The folder that image names start from. A relative one is within the run."""
     image_index: str | None = None
     """A Parquet file of `id`, `sha256` and where each image's bytes are."""
+
+    @property
+    def images_are_inside(self) -> bool:
+        root = self.image_root
+        return root is not None and "://" not in root and not PureWindowsPath(root).anchor

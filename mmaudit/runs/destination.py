@@ -24,9 +24,32 @@ _FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 def staged(destination: Path, inputs: Sequence[Location]) -> Iterator[Path]:
     """Yield an empty folder that takes `destination`'s place if the block succeeds."""
     destination = destination.resolve()
-    workspace = destination.parent / f".{destination.name}.mmaudit-partial"
+    workspace = workspace_of(destination)
     new, old = workspace / "new", workspace / "old"
-    _check_replaceable(destination, inputs)
+    check_replaceable(destination, inputs)
+    with sole_writer(destination, workspace):
+        try:
+            _settle(destination, new, old)
+            new.mkdir()
+            yield new
+            check_replaceable(destination, inputs)
+            if destination.exists():
+                destination.rename(old)
+            if (old / REVIEW).exists():
+                shutil.copytree(old / REVIEW, new / REVIEW)
+            new.rename(destination)
+        finally:
+            _settle(destination, new, old)
+            shutil.rmtree(workspace, ignore_errors=True)
+
+
+def workspace_of(destination: Path) -> Path:
+    return destination.parent / f".{destination.name}.mmaudit-partial"
+
+
+@contextmanager
+def sole_writer(destination: Path, workspace: Path) -> Iterator[None]:
+    """Hold the lock on `destination`, which is kept in `workspace`."""
     workspace.mkdir(parents=True, exist_ok=True)
     lock = FileLock(workspace / "lock")
     try:
@@ -36,18 +59,8 @@ def staged(destination: Path, inputs: Sequence[Location]) -> Iterator[Path]:
             f"Another mmaudit command is writing {destination}. Wait for it, or choose another -o."
         ) from None
     try:
-        _settle(destination, new, old)
-        new.mkdir()
-        yield new
-        _check_replaceable(destination, inputs)
-        if destination.exists():
-            destination.rename(old)
-        if (old / REVIEW).exists():
-            shutil.copytree(old / REVIEW, new / REVIEW)
-        new.rename(destination)
+        yield
     finally:
-        _settle(destination, new, old)
-        shutil.rmtree(workspace, ignore_errors=True)
         lock.release()
 
 
@@ -61,7 +74,7 @@ def _settle(destination: Path, new: Path, old: Path) -> None:
         shutil.rmtree(old.rename(new), ignore_errors=True)
 
 
-def _check_replaceable(destination: Path, inputs: Sequence[Location]) -> None:
+def check_replaceable(destination: Path, inputs: Sequence[Location]) -> None:
     for location in inputs:
         if not is_remote(location) and local_path(location).resolve().is_relative_to(destination):
             raise MmauditError(f"-o {destination} holds the input {location}. Choose another -o.")

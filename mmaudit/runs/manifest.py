@@ -64,7 +64,7 @@ class StepRecord(msgspec.Struct):
     name: str
     command: str
     options: dict[str, Any]
-    """As the pipeline gives them, so with `${step}` for an earlier step's run."""
+    """Here and in `inputs`, `$name` stands for an earlier step's run."""
     inputs: list[InputRecord]
     models: list[ModelRecord]
     counts: Counts
@@ -76,6 +76,8 @@ class ReleaseRecord(msgspec.Struct, kw_only=True):
     version: str
     description: str = ""
     license: str | None = None
+    step: str
+    """The one whose dataset this is."""
     content_id: str
     rows: dict[str, int]
     """By table."""
@@ -130,9 +132,12 @@ def read_manifest(run: Path) -> Manifest:
 
 
 def write_json(path: Path, record: object) -> None:
-    """Write a file that appears whole."""
+    write_whole(path, msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+
+
+def write_whole(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+    partial.write_bytes(data)
     partial.replace(path)
 
 

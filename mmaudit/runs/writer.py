@@ -66,13 +66,7 @@ class Run:
         return path
 
     def write_table(self, name: str, table: pl.DataFrame) -> None:
-        with self.file(f"{name}.parquet").open("wb") as file:
-            try:
-                table.write_parquet(file)
-            except pl.exceptions.ComputeError as error:
-                if "os error" in str(error):  # how polars reports a full disk
-                    raise OSError(str(error)) from error
-                raise
+        write_parquet(self.file(f"{name}.parquet"), table)
 
     def finish(
         self, result: Result, *, counts: Counts, report: str, skipped: pl.DataFrame | None = None
@@ -81,7 +75,7 @@ class Run:
         if skipped is not None or not self.file("skipped.parquet").exists():
             self.write_table("skipped", SKIPPED_SCHEMA.to_frame() if skipped is None else skipped)
         self.file("report.html").write_text(report, encoding="utf-8", errors="backslashreplace")
-        names = list(files_under(self._staging))
+        outputs = describe_files(self._staging)
         record = Manifest(
             format="mmaudit-run",
             format_version=manifest.FORMAT_VERSION,
@@ -96,14 +90,29 @@ class Run:
             libraries=manifest.library_versions(),
             counts=counts,
             summary=plain(result.summary()),
-            outputs=dict(zip(names, self._hasher.map(self._describe, names), strict=True)),
+            outputs=outputs,
             dataset=self._dataset,
         )
         manifest.write_json(self.file(manifest.MANIFEST), record)
 
-    def _describe(self, name: str) -> OutputRecord:
-        path = self._staging / name
-        return OutputRecord(sha256_file(path), path.stat().st_size)
+
+def write_parquet(path: Path, table: pl.DataFrame) -> None:
+    with path.open("wb") as file:
+        try:
+            table.write_parquet(file)
+        except pl.exceptions.ComputeError as error:
+            if "os error" in str(error):  # how polars reports a full disk
+                raise OSError(str(error)) from error
+            raise
+
+
+def describe_files(folder: Path) -> dict[str, OutputRecord]:
+    def describe(name: str) -> OutputRecord:
+        return OutputRecord(sha256_file(folder / name), (folder / name).stat().st_size)
+
+    names = list(files_under(folder))
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(names, pool.map(describe, names), strict=True))
 
 
 @contextmanager

@@ -2,11 +2,31 @@
 
 import hashlib
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
+
+# Not a context variable, which the threads that read images would not see.
+_listeners: list[Callable[[str], None]] = []
+
+
+@contextmanager
+def listening_to_reads(listener: Callable[[str], None]) -> Iterator[None]:
+    """Tell `listener` of each file that is looked for: a pipeline must know what a step read."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def announce_read(location: Location) -> None:
+    for listener in _listeners:
+        listener(os.fspath(location))
 
 
 def is_remote(location: Location) -> bool:
@@ -21,6 +41,7 @@ def local_path(location: Location) -> Path:
 
 def open_binary(location: Location) -> IO[bytes]:
     """Open for reading. Raises OSError, for callers that skip what they cannot read."""
+    announce_read(location)
     if not is_remote(location):
         # Not through fsspec, which would read `*`, `[` and `::` in a name as syntax.
         return local_path(location).open("rb")

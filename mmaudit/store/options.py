@@ -12,7 +12,10 @@ Split = Annotated[str | None, Option("Split of a `datasets` dataset. By default,
 Subset = Annotated[str | None, Option("Subset (configuration) of a dataset on the Hub.")]
 Store = Annotated[
     Location | None,
-    Input("Folder of cached vectors. By default $MMAUDIT_STORE, else ~/.cache/mmaudit/store."),
+    Input(
+        "Folder of cached vectors. By default $MMAUDIT_STORE, else ~/.cache/mmaudit/store.",
+        is_cache=True,
+    ),
 ]
 Device = Annotated[str, Option("auto, cpu, cuda or cuda:N.")]
 

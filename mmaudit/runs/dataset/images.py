@@ -2,7 +2,7 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -52,16 +52,20 @@ class Images:
     def __init__(self, index: Path | None, root: str | None) -> None:
         self._index_file = index
         self.root = root
+        self.known_hash: Callable[[str], str | None] = lambda path: None
+        """Set by a caller that has hashed some files already."""
         self._seen: dict[ImageName, tuple[str | None, str | None]] = {}
 
-    def find(self, names: Iterable[ImageName], *, data: bool = False) -> dict[ImageName, RowImage]:
+    def find(
+        self, names: Iterable[ImageName], *, data: bool = False, only_root: bool = False
+    ) -> dict[ImageName, RowImage]:
         """Without `data`, an image is read only if its hash is not yet known."""
         found = {name: self._known(name) for name in names}
         wanted = [i for i in found.values() if not i.problem and (data or not i.sha256)]
         if self.root or not self._index_file:
             self._read_files(wanted, keep=data)
         if self._index_file:
-            self._read_indexed([image for image in wanted if image.data is None])
+            self._read_indexed([image for image in wanted if not (image.data or only_root)])
         else:
             for image in wanted:
                 problem = None if image.sha256 else image.problem
@@ -104,6 +108,10 @@ class Images:
     def _read_files(self, images: list[RowImage], keep: bool) -> None:
         def read(some: list[RowImage]) -> None:
             for image in some:
+                if not keep and has_image_suffix(image.name) and (path := self._path(image.name)):
+                    image.sha256 = self.known_hash(path)
+                    if image.sha256:
+                        continue
                 data = self._file(image.name)
                 if isinstance(data, UnreadableImage):
                     image.problem = str(data)

@@ -105,7 +105,7 @@ class _Reader:
         digest = hashlib.sha256()
 
         def read(path: Path) -> bytes:
-            content = path.read_bytes()
+            _, content = _named_content(path)
             digest.update(os.fsencode(path.name) + b"\0" + hashlib.sha256(content).digest())
             return content
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -125,9 +126,12 @@ class Corpus:
         """With several sources, ids begin with the shortest name that tells them apart."""
         if len(self.names) == 1:
             return [""]
-        short = [PurePath(name).name for name in self.names]
-        distinct = all(short) and len(set(short)) == len(short)
-        return [name.rstrip("/") + "/" for name in (short if distinct else self.names)]
+        paths = [PurePath(name).parts for name in self.names]
+        for depth in range(1, min(map(len, paths)) + 1):
+            short = [posixpath.join(*parts[-depth:], "") for parts in paths]
+            if len(set(short)) == len(short):
+                return short
+        return [name.rstrip("/") + "/" for name in self.names]
 
 
 def read_images(

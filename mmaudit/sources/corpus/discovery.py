@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -47,13 +47,13 @@ def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
         return Listing(row_entries(dataset, "", options), memory=dataset)
     path = absolute(source)
     if _is_folder(path):
-        files = _walk(path)
+        files = walk_files(path)
         if any(mark in files for mark in _DATASET_MARKS) and any(".arrow" in f for f in files):
             return Listing(row_entries(row_sources.SavedDataset(path), "", options))
         return _listing(_corpus_files(files, source), options)
     if _exists(path):
         return Listing(_file_entries(PurePosixPath(path).name, path, "", options))
-    if files := _match(path):
+    if files := match_files(path):
         return _listing(files, options)
     raise MmauditError(
         f"{source} does not exist. Check the path; a dataset on the Hub is hf://datasets/ORG/NAME."
@@ -131,14 +131,14 @@ def _is_hidden(name: str) -> bool:
     return in_hidden or file.startswith("._") or (file.startswith(".") and "." not in file[1:])
 
 
-def _walk(root: str) -> Files:
+def walk_files(root: str, ignored: Iterable[Path] = ()) -> Files:
     if is_remote(root):
         filesystem, inner = remote_filesystem(root)
         names = (path.removeprefix(inner).lstrip("/") for path in filesystem.find(inner))
         return {name: f"{root.rstrip('/')}/{name}" for name in names if not _is_hidden(name)}
 
     files: Files = {}
-    visited = set()
+    visited = set(ignored)
 
     def relative(folder: str) -> str:
         return "" if folder == root else Path(folder).relative_to(root).as_posix() + "/"
@@ -157,7 +157,7 @@ def _walk(root: str) -> Files:
     return files
 
 
-def _match(pattern: str) -> Files:
+def match_files(pattern: str) -> Files:
     """Files named by `shard-{000..009}.tar` or by wildcards, relative to the fixed folder."""
     if numbers := _NUMBER_RANGE.search(pattern):
         first, last = numbers.groups()

@@ -11,7 +11,7 @@ import polars as pl
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError, without_secrets
-from mmaudit.sources.files import is_remote, local_path, open_binary
+from mmaudit.sources.files import announce_read, is_remote, local_path, open_binary
 from mmaudit.sources.images import MAX_FILE_BYTES, UnreadableImage
 
 _IMAGE_SUFFIX = re.compile(
@@ -70,6 +70,7 @@ def absolute(location: Location) -> str:
 
 
 def read_file(path: str) -> bytes | UnreadableImage:
+    announce_read(path)
     try:
         if not is_remote(path):
             status = Path(path).stat()

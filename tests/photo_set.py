@@ -2,16 +2,26 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
 from PIL import Image
 
 import mmaudit
 
 OBJECTS = ["dog", "cat", "car", "bus", "chair", "bed", "pizza", "kite"]
 
+CLEANING = """\
+name: chat
+version: 1.10
+steps:
+  clean:
+    command: clean-instructions
+    data: chat.jsonl
+    annotations: instances.json
+    images: photos
+"""
+
 
 @dataclass
-class Inputs:
+class PhotoSet:
     """Eight photos, their annotations, and a row of instructions about each."""
 
     folder: Path
@@ -57,11 +67,14 @@ class Inputs:
     def save(self):
         self.data.write_text("".join(json.dumps(row) + "\n" for row in self.rows))
 
+    def pipeline(self, text=CLEANING):
+        path = self.folder / "pipeline.yaml"
+        path.write_text(text)
+        return path
+
+    def release(self, output, text=CLEANING):
+        return mmaudit.run(self.pipeline(text), output=output).run
+
     def clean(self, output, **options):
         options = {"annotations": self.annotations, "images": self.images} | options
         return mmaudit.clean_instructions(self.data, output=output, **options).run
-
-
-@pytest.fixture
-def inputs(tmp_path):
-    return Inputs(tmp_path / "inputs")

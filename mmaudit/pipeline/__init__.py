@@ -1,0 +1,1 @@
+"""Pipelines: named steps that call the commands' functions, and end in a release."""

@@ -1,0 +1,52 @@
+"""The `run` command."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from mmaudit.command import Input, Location, Option, Output, command
+from mmaudit.pipeline.plan import read_plan
+from mmaudit.pipeline.result import PipelineRun
+from mmaudit.pipeline.runner import Runner
+from mmaudit.runs import read_manifest
+from mmaudit.runs.destination import check_replaceable, sole_writer
+from mmaudit.runs.manifest import MANIFEST
+
+
+@command
+def run(
+    pipeline: Annotated[Location, Input("A YAML file with a name, a version and steps.")],
+    *,
+    output: Annotated[
+        Location | None, Output("Folder for the release. By default NAME-VERSION.", required=False)
+    ] = None,
+    steps: Annotated[
+        Location | None, Input("Folder for the steps' runs. By default NAME-steps, beside -o.")
+    ] = None,
+    set: Annotated[
+        Sequence[str], Option("NAME=VALUE, for one of its variables. Repeat a NAME for a list.")
+    ] = (),
+) -> PipelineRun:
+    """Run a pipeline's steps, and make a release of the dataset that they build.
+
+    The whole file is checked first. A finished step is reused if nothing that it read has changed.
+    """
+    plan = read_plan(pipeline, set, output, steps)
+    inputs = [pipeline, *(location for step in plan.building for location in step.locations())]
+    check_replaceable(plan.output, inputs)
+    earlier = read_manifest(plan.output).release if (plan.output / MANIFEST).is_file() else None
+
+    records = plan.steps_folder / ".reuse"
+    with sole_writer(plan.steps_folder, records):
+        runner = Runner(plan, records)
+        runner.run()
+
+    is_released = not any(step.failure for step in runner.outcomes[: len(plan.building)])
+    release = read_manifest(plan.output).release if is_released else None
+    is_replaced = earlier and release and earlier.content_id != release.content_id
+    return PipelineRun(
+        run=plan.output if release else None,
+        steps=runner.outcomes,
+        steps_folder=plan.steps_folder,
+        release=release,
+        replaced=earlier if is_replaced else None,
+    )

@@ -1,0 +1,86 @@
+import numpy as np
+import polars as pl
+
+import mmaudit
+from tests.photo_set import CLEANING
+
+HOSTILE = "<script>alert(1)</script>"
+
+
+def changes(result):
+    return result.rows.select("change", "key", "old_row", "new_row", "columns").rows()
+
+
+def test_rows_images_and_options(cli, inputs, tmp_path, page):
+    old = inputs.release(tmp_path / "v1")
+    inputs.rows[4]["conversations"][1]["value"] = f"There is a chair and {HOSTILE} here."
+    inputs.rows = [inputs.rows[0] | {"id": "new"}, *inputs.rows[:-1]]
+    inputs.save()
+    inputs.paint("3.bmp", 200)
+    new = inputs.release(tmp_path / "v2", CLEANING + "    remove-short: true\n")
+
+    result = mmaudit.diff(old, new, output=tmp_path / "diff")
+    assert changes(result) == [
+        ("removed", "r7", 6, None, None),
+        ("added", "new", None, 0, None),
+        ("changed", "r3", 2, 3, ["(image bytes)"]),
+        ("changed", "r4", 3, 4, ["conversations"]),
+    ]
+    assert result.rows.equals(pl.read_parquet(result.run / "rows.parquet"))
+    assert result.settings.select("what", "name").rows() == [
+        ("option", "remove_short"),
+        ("input", "data"),
+    ]
+    summary = cli.json("diff", old, new)
+    assert [summary[k] for k in ("same_content", "unchanged", "reordered")] == [False, 4, False]
+    assert "option clean.remove_short: false -> true" in cli("diff", old, new).stdout
+    page.goto((result.run / "report.html").as_uri())
+    assert page.locator("mark.new", has_text=HOSTILE).count() == 1
+
+
+def test_repeated_rows_and_keys_are_counted(inputs, tmp_path):
+    inputs.rows = [inputs.rows[n] | {"id": "same"} for n in (0, 0, 3, 4)]
+    inputs.save()
+    old = inputs.clean(tmp_path / "a")
+    inputs.rows = [inputs.rows[n] for n in (3, 2, 0)]
+    inputs.save()
+    result = mmaudit.diff(old, inputs.clean(tmp_path / "b"))
+    assert changes(result) == [("removed", "same", 1, None, None)]
+    assert result.summary()["reordered"]
+
+
+def test_rows_without_ids_are_known_by_their_source_row(inputs, tmp_path):
+    for row in inputs.rows:
+        del row["id"]
+    inputs.save()
+    result = mmaudit.diff(
+        inputs.clean(tmp_path / "a", mode="flag-only"), inputs.clean(tmp_path / "b")
+    )
+    assert [row[:2] for row in changes(result)] == [
+        ("removed", "source row 1"),
+        ("changed", "source row 2"),
+    ]
+
+
+def test_images_that_were_not_read_are_not_called_changed(inputs, tmp_path):
+    result = mmaudit.diff(inputs.clean(tmp_path / "a"), inputs.clean(tmp_path / "b", images=None))
+    assert result.rows.is_empty()
+    assert result.summary()["images_not_compared"] == 7
+
+
+def test_scores_are_not_compared(tmp_path):
+    for name, tilt in (("a", 0.1), ("b", 0.2)):
+        ssl = np.array([[1, 0], [tilt, 1]], "f4")
+        vectors = {"clip_embeddings": np.ones((2, 2), "f4"), "ssl_embeddings": ssl}
+        mmaudit.mine_blind_pairs(**vectors, output=tmp_path / name)
+    summary = mmaudit.diff(tmp_path / "a", tmp_path / "b").summary()
+    assert (summary["same_content"], summary["changed"], summary["unchanged"]) == (True, 0, 1)
+
+
+def test_unlike_runs(cli, inputs, tmp_path):
+    cleaned = inputs.clean(tmp_path / "a")
+    pope = mmaudit.build_pope(annotations=inputs.annotations, size=4, output=tmp_path / "b").run
+    summary = cli.json("diff", cleaned, pope, "-o", tmp_path / "c")
+    assert (summary["removed"], summary["added"]) == (7, 72)
+    summary = cli.json("diff", cleaned, tmp_path / "c", "-o", tmp_path / "d")
+    assert summary["same_content"] is summary["added"] is None
