@@ -30,6 +30,11 @@ class PairedBenchmark(Result):
         return self.questions.height // 2
 
     @property
+    def images(self) -> int:
+        """Fewer than the questions if some image is in several pairs."""
+        return self.questions["source_sha256"].n_unique()
+
+    @property
     def drafted(self) -> int:
         """Pairs whose question came from annotations, and was not seen by the reviewer."""
         return self.questions.filter(origin=DRAFTED).height // 2
@@ -47,6 +52,7 @@ class PairedBenchmark(Result):
         return {
             "pairs": self.pairs,
             "questions": self.questions.height,
+            "images": self.images,
             "drafted": self.drafted,
             "patterns": self.patterns,
             "dropped": self.dropped.height,
@@ -55,7 +61,10 @@ class PairedBenchmark(Result):
         }
 
     def describe(self) -> str:
-        lines = [f"Built {count(self.pairs, 'pair')}, with {self.questions.height:,} questions."]
+        lines = [
+            f"Built {count(self.pairs, 'pair')}: {self.questions.height:,} questions about "
+            f"{self.images:,} distinct images."
+        ]
         if self.drafted:
             drafts = count(self.drafted, "pair")
             lines.append(f"Drafted from annotations, and not checked by anyone: {drafts}.")
