@@ -109,6 +109,8 @@ class Decisions:
 
     def verdicts(self, findings: pl.DataFrame) -> pl.Series:
         """For each row, by its `KEY_COLUMNS`: accept, reject or null."""
+        if not self.latest:
+            return pl.Series("verdict", dtype=pl.String).clear(findings.height)
         columns = KEY_COLUMNS[self.kind]
         keys = findings.select(pl.col(columns).cast(pl.String))
         if self.kind == "pair":

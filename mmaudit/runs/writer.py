@@ -12,6 +12,7 @@ import polars as pl
 
 from mmaudit.command import Call, Location, Result, current_call, plain
 from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.progress import note
 from mmaudit.runs import manifest
 from mmaudit.runs.decisions import Decision, Decisions, FindingKind, read_decisions, save_decisions
 from mmaudit.runs.declaration import DatasetRecord, Kind, TableRecord
@@ -142,6 +143,8 @@ def decisions_for(run: Run | None, kind: FindingKind, review: Location | None) -
     if review is not None:
         manifest.read_manifest(local_path(review))
         decisions = read_decisions(kind, local_path(review), *([run.path] if run else []))
+        if not decisions.latest:
+            note(f"--review {review} holds no decision about a {kind}.")
     if run:
         run.inherited += [d for key, d in decisions.latest.items() if own.latest.get(key) != d]
         if decisions.sha256:
