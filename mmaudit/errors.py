@@ -25,7 +25,11 @@ class MmauditError(Exception):
 
 def without_secrets(text: str) -> str:
     """Remove tokens, and the logins and signed queries of URLs."""
-    return _HUB_TOKEN.sub("hf_***", _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", text)))
+    return without_tokens(_URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", text)))
+
+
+def without_tokens(text: str) -> str:
+    return _HUB_TOKEN.sub("hf_***", text)
 
 
 def explain_os_error(error: OSError) -> MmauditError:

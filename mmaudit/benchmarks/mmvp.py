@@ -93,7 +93,7 @@ def score_mmvp(
             sheet = local_path(questions) / QUESTIONS_FILE
             questions = sheet if sheet.is_file() else questions
         given = read_answers(questions if answers is None else answers, prediction_column)
-        items = _paired(
+        items = paired_items(
             choice_items(own_questions(given) if answers is None else read_questions(questions))
         )
         graded, unknown = grade(items, given)
@@ -134,7 +134,7 @@ def score_mmvp(
     return result
 
 
-def _paired(items: Items) -> Items:
+def paired_items(items: Items) -> Items:
     """Make each pair a cluster, and set aside the questions that have no partner."""
     table = items.source.table
     if column := table.find("pair_id", "pair", "pair_index"):

@@ -20,6 +20,12 @@ REVIEW = "review"
 _FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
+def output_folder(output: Location) -> Path:
+    if is_remote(output):
+        raise MmauditError(f"-o {output} is remote. Name a local or mounted folder.")
+    return local_path(output)
+
+
 @contextmanager
 def staged(destination: Path, inputs: Sequence[Location]) -> Iterator[Path]:
     """Yield an empty folder that takes `destination`'s place if the block succeeds."""

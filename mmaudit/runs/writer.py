@@ -11,12 +11,12 @@ from typing import Any
 import polars as pl
 
 from mmaudit.command import Call, Location, Result, current_call, plain
-from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.errors import without_secrets
 from mmaudit.progress import note
 from mmaudit.runs import manifest
 from mmaudit.runs.decisions import Decision, Decisions, FindingKind, read_decisions, save_decisions
 from mmaudit.runs.declaration import DatasetRecord, Kind, TableRecord
-from mmaudit.runs.destination import files_under, staged
+from mmaudit.runs.destination import files_under, output_folder, staged
 from mmaudit.runs.manifest import Counts, InputRecord, Manifest, ModelRecord, OutputRecord
 from mmaudit.sources.files import is_remote, local_path, sha256_file
 
@@ -125,9 +125,7 @@ def new_run(output: Location | None) -> Iterator[Run | None]:
     if output is None:
         yield None
         return
-    if is_remote(output):
-        raise MmauditError(f"-o {output} is remote. Name a local or mounted folder.")
-    call, path = current_call.get(), local_path(output)
+    call, path = current_call.get(), output_folder(output)
     with staged(path, call.inputs) as staging, ThreadPoolExecutor(2) as hasher:
         run = Run(path, staging, call, hasher)
         yield run

@@ -1,6 +1,7 @@
 """Decoding image bytes into the upright RGB picture that a viewer would show."""
 
 import io
+import re
 import threading
 import warnings
 from contextlib import suppress
@@ -13,6 +14,9 @@ MAX_FILE_BYTES = 1 << 30
 
 # Formats that Pillow decodes by itself: EPS, for one, would start Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM", "ICO", "QOI")
+
+_USUAL_START = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+_ORIENTATION_TAG = 0x0112
 
 # MAX_PIXELS is checked below; Pillow's warning starts at about half of it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -70,6 +74,27 @@ def decode_image(data: bytes, *, draft_side: int | None = None) -> Image.Image:
         raise UnreadableImage(f"too large: more than {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # damaged files make the codecs raise almost any type
         raise UnreadableImage(f"truncated or damaged image: {error}") from error
+
+
+def check_image(data: bytes) -> None:
+    """Refuse what is no image. The usual formats are told by their first bytes alone."""
+    if not _USUAL_START.match(data):
+        decode_image(data, draft_side=1)
+
+
+def plain_image(data: bytes) -> bytes:
+    """The same bytes, unless a plain `Image.open(...).convert("RGB")` would show another picture.
+
+    Then it is a PNG of the decoded picture: compressing again would move its vectors.
+    """
+    decode_image(data, draft_side=1)  # refuses a damaged file
+    with suppress(Exception), Image.open(io.BytesIO(data)) as image:  # or damaged metadata
+        is_upright = image.getexif().get(_ORIENTATION_TAG, 1) == 1
+        if is_upright and image.mode in ("RGB", "L", "P") and not image.has_transparency_data:
+            return data
+    encoded = io.BytesIO()
+    decode_image(data).save(encoded, "PNG", icc_profile=None)
+    return encoded.getvalue()
 
 
 def _upright(image: Image.Image) -> Image.Image:

@@ -1,6 +1,5 @@
 """MMVP's files: `Questions.csv`, and one numbered image for each question."""
 
-import io
 import shutil
 from typing import TYPE_CHECKING
 
@@ -18,12 +17,12 @@ QUESTIONS_FILE = "Questions.csv"
 IMAGE_FOLDER = "MMVP Images"
 
 _IMAGES_AT_ONCE = 256
-_ORIENTATION_TAG = 0x0112
 
 
 def fetch_images(run: Run, dataset: "Dataset", pairs: pl.DataFrame) -> dict[str, str]:
     """Put the pairs' images in the run, under their hashes. Returns why any could not be."""
     from mmaudit.runs.dataset import ImageName
+    from mmaudit.sources.images import plain_image
 
     wanted = {
         sha256: ImageName(name, side)
@@ -36,29 +35,11 @@ def fetch_images(run: Run, dataset: "Dataset", pairs: pl.DataFrame) -> dict[str,
             found = dataset.images.find((wanted[sha256] for sha256 in hashes), data=True)
             for sha256 in hashes:
                 if (image := found[wanted[sha256]]).data:
-                    run.file(f"{IMAGE_FOLDER}/{sha256}").write_bytes(_as_reviewed(image.data))
+                    run.file(f"{IMAGE_FOLDER}/{sha256}").write_bytes(plain_image(image.data))
                 else:
                     faults[sha256] = f"{image.name}: {image.problem}"
             advance(len(hashes))
     return faults
-
-
-def _as_reviewed(data: bytes) -> bytes:
-    """The same bytes, unless a plain `Image.open(...).convert("RGB")` would show another picture.
-
-    Compressing again would move the cosines that made the pair blind.
-    """
-    from PIL import Image
-
-    from mmaudit.sources.images import decode_image
-
-    with Image.open(io.BytesIO(data)) as image:
-        is_upright = image.getexif().get(_ORIENTATION_TAG, 1) == 1
-        if is_upright and image.mode in ("RGB", "L", "P") and not image.has_transparency_data:
-            return data
-    encoded = io.BytesIO()
-    decode_image(data).save(encoded, "PNG")
-    return encoded.getvalue()
 
 
 def write_layout(run: Run, questions: pl.DataFrame) -> None:
