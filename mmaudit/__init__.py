@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
     from mmaudit.pipeline.command import run as run
+    from mmaudit.publishing.export import export as export
+    from mmaudit.publishing.publish import publish as publish
     from mmaudit.releases.comparison import diff as diff
     from mmaudit.releases.verification import verify as verify
     from mmaudit.reviewing.command import review as review

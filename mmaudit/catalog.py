@@ -24,6 +24,8 @@ COMMANDS: dict[str, str] = {
     "run": "mmaudit.pipeline.command",
     "verify": "mmaudit.releases.verification",
     "diff": "mmaudit.releases.comparison",
+    "export": "mmaudit.publishing.export",
+    "publish": "mmaudit.publishing.publish",
 }
 
 # Commands of two words are grouped under their first.

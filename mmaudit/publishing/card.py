@@ -1,0 +1,201 @@
+"""The dataset card. Every value from a run goes through `_text`, and so stays text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from mmaudit.errors import without_tokens
+from mmaudit.publishing.contents import Contents, Request
+from mmaudit.reports import count
+from mmaudit.runs.manifest import ReleaseRecord, StepRecord
+
+_KINDS = {
+    "pairs": "Pairs of images that a contrastive encoder confuses and a self-supervised encoder "
+    "tells apart.",
+    "instructions": "Instruction data for vision-language models.",
+    "pope": "Yes/no questions about whether an object is in an image.",
+    "choices": "Multiple-choice questions about images.",
+    "mmvp": "Two-option questions about pairs of images. A pair counts only if both of its "
+    "answers are right.",
+    "questions": "Questions about images.",
+    "rows": "Rows with images.",
+}
+_METHODS = {
+    "mine_blind_pairs": "Every pair with a cosine above `clip_min` in the contrastive encoder and "
+    "below `ssl_max` in the self-supervised one (Tong et al., 2024, *Eyes Wide Shut?*).",
+    "clean_instructions": "Answers were searched for claims of objects that the image's "
+    "annotations lack. Annotations miss objects, so some flagged claims were true.",
+    "build_pope": "Each image has three questions about present objects and three about absent "
+    "ones (Li et al., 2023, *Evaluating Object Hallucination in Large Vision-Language Models*). "
+    "Labels come from the annotations, and scores under different `rule`s do not compare.",
+    "build_mmstar": "Questions that models solved without the image were dropped (Chen et al., "
+    "2024, *Are We on the Right Way for Evaluating Large Vision-Language Models?*).",
+    "build_mmvp": "Blind pairs with a question that their two images answer differently, as in "
+    "MMVP (Tong et al., 2024, *Eyes Wide Shut?*).",
+    "check_leakage": "Rows whose image or text has a copy in the training data were dropped.",
+}
+_SCORERS = {
+    "pope": "score pope QUESTIONS ANSWERS",
+    "choices": "score choices ANSWERS --questions QUESTIONS",
+    "mmvp": "score mmvp QUESTIONS ANSWERS",
+}
+_SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B")
+_MOST_TABLE_ROWS, _MOST_CHARACTERS = 60, 200
+
+# What could begin markup, mathematics, an emoji or a link that Markdown makes by itself.
+_ACTIVE = re.compile(
+    r"[\\`*\[\]<>&|~$@#{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\."
+    r"|^[-+=](?!\d)|(?<=\d)[.)](?= )",
+    re.IGNORECASE,
+)
+
+
+def render_card(contents: Contents, request: Request, release: ReleaseRecord | None) -> str:
+    title = _one_line(release.name if release else request.repo_id.partition("/")[2])
+    parts = [
+        f"---\n{_metadata(contents, request, title)}---",
+        f"# {_text(title)}",
+        _text(release.description, 5000) if release else "",
+        f"{_KINDS[contents.kind]} Built with mmaudit.",
+        f"Version `{request.tag}` has the content id `{contents.content_id}`.",
+        *_loading(contents, request),
+        *_contents(contents, request),
+        "## Method and audit results",
+        *(part for number, step in enumerate(contents.steps, 1) for part in _step(number, step)),
+        *_sources(contents.steps),
+        "## Licence",
+        _licence(request),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _metadata(contents: Contents, request: Request, title: str) -> str:
+    configs = [
+        {
+            "config_name": config.name,
+            "data_files": [
+                {"split": config.split, "path": f"{config.name}/{config.split}-*.parquet"}
+            ],
+        }
+        for config in contents.configs
+        if config.rows  # `datasets` cannot load an empty one
+    ]
+    digits = min(len(str(sum(config.rows for config in contents.configs))), len(_SIZES) + 2)
+    size = "n<1K" if digits <= 3 else f"{_SIZES[digits - 4]}<n<{_SIZES[digits - 3]}"
+    task = "image-feature-extraction" if contents.kind == "pairs" else "visual-question-answering"
+    metadata = {
+        "pretty_name": re.sub(r"[<>]", " ", title),
+        "license": request.license,
+        "task_categories": [task],
+        "tags": ["mmaudit"],
+        "size_categories": [size],
+        "configs": [configs[0] | {"default": "default" not in _names(configs[1:])}, *configs[1:]],
+    }
+    return yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def _names(configs: list[dict[str, Any]]) -> list[str]:
+    return [config["config_name"] for config in configs]
+
+
+def _loading(contents: Contents, request: Request) -> Iterator[str]:
+    first = next(config for config in contents.configs if config.rows)
+    arguments = f'"{request.repo_id}", "{first.name}", split="{first.split}"'
+    yield "## Loading"
+    yield (
+        "```python\nfrom datasets import load_dataset\n\n"
+        f'rows = load_dataset({arguments}, revision="{request.tag}")\n```'
+    )
+    if scorer := _SCORERS.get(contents.kind):
+        yield f"`mmaudit {scorer}` scores a model's answers; QUESTIONS is a config's folder."
+
+
+def _contents(contents: Contents, request: Request) -> Iterator[str]:
+    yield "## Contents"
+    yield _table(("Config", "Split", "Rows"), [(c.name, c.split, c.rows) for c in contents.configs])
+    images, missing = count(contents.images, "distinct image"), len(contents.missing)
+    if request.references_only:
+        yield (
+            "The images are not included. Rows name them, and give the SHA-256 of each file that "
+            f"was read ({images})."
+        )
+    elif contents.images:
+        yield f"The rows hold {images}, byte for byte as in the source."
+    if missing:
+        left = "SHA-256" if request.references_only else "picture"
+        yield f"{count(missing, 'image')} could not be read, so some rows have no {left}."
+    if contents.rewritten:
+        yield f"Local folders or credentials were cut from {count(contents.rewritten, 'cell')}."
+    columns = {column: None for config in contents.configs for column in config.columns}
+    yield _table(("Column", "Type"), list(columns))
+    if mixed := {name: None for config in contents.configs for name in config.mixed}:
+        yield f"Values of several types are stored as text or JSON in: {_text(', '.join(mixed))}."
+
+
+def _step(number: int, step: StepRecord) -> Iterator[str]:
+    yield f"### Step {number}: {_text(step.command.replace('_', '-'))}"
+    yield _METHODS.get(step.command.replace("-", "_"), "")
+    counts = step.counts
+    yield f"Kept {counts.kept:,}, dropped {counts.dropped:,}, could not check {counts.skipped:,}."
+    yield _table(("Result", "Value"), list(_flat(step.summary)))
+    yield _table(("Option", "Value"), list(_flat(step.options)))
+    yield _table(("Model", "Role", "Revision"), [(m.name, m.role, m.revision) for m in step.models])
+
+
+def _sources(steps: list[StepRecord]) -> Iterator[str]:
+    inputs = {(i.location, i.role, i.sha256): None for step in steps for i in step.inputs}
+    if inputs:
+        yield "## Sources"
+        yield _table(("Source", "Role", "SHA-256"), list(inputs))
+
+
+def _licence(request: Request) -> str:
+    stated = (
+        "No licence is stated."
+        if request.license == "unknown"
+        else f"Published under `{request.license}`."
+    )
+    return f"{stated} Images, annotations and text from the sources remain under their own terms."
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Single values first, so that a long breakdown does not push them out of a table."""
+    for key, value in record.items():
+        if not isinstance(value, dict) and value not in (None, []):
+            yield prefix + key, value
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key} / ")
+
+
+def _table(header: Sequence[str], rows: Sequence[Iterable[Any]]) -> str:
+    if not rows:
+        return ""
+    cells = ([_text(_shown(cell)) for cell in row] for row in rows[:_MOST_TABLE_ROWS])
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells)]
+    if len(rows) > _MOST_TABLE_ROWS:
+        lines.append(f"\nAnd {len(rows) - _MOST_TABLE_ROWS:,} more.")
+    return "\n".join(lines)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:.6g}"
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_shown(item)}" for key, item in value.items())
+    return ", ".join(map(_shown, value)) if isinstance(value, list) else str(value)
+
+
+def _text(text: str, most: int = _MOST_CHARACTERS) -> str:
+    text = _one_line(text)
+    text = text if len(text) <= most else text[:most] + "…"
+    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", text)
+
+
+def _one_line(text: str) -> str:
+    printable = "".join(char if char.isprintable() else " " for char in without_tokens(text))
+    return " ".join(printable.split())

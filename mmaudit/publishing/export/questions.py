@@ -1,0 +1,175 @@
+"""A benchmark's questions as mmaudit's scorers understand them, each with its images."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from mmaudit.benchmarks.items import Items, choice_items
+from mmaudit.benchmarks.mmvp import paired_items
+from mmaudit.benchmarks.pope.splits import split_items
+from mmaudit.errors import MmauditError
+from mmaudit.progress import progress
+from mmaudit.publishing.provenance import checked_content_id
+from mmaudit.runs import SKIPPED_SCHEMA, TableRecord
+from mmaudit.runs.dataset import Dataset, DatasetRow, RowImage
+from mmaudit.sources.images import UnreadableImage, plain_image
+from mmaudit.sources.options import LETTERS
+from mmaudit.sources.questions import Questions, read_questions
+from mmaudit.sources.records import Row
+from mmaudit.sources.tables import Table, frame_of_records
+
+Scorer = Literal["pope", "choices", "mmvp"]
+
+
+@dataclass(frozen=True)
+class Picture:
+    sha256: str
+    """Of the source's bytes."""
+    data: bytes
+    """What any reader decodes to the picture that mmaudit sees."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a harness's writer has made."""
+
+    name: str
+    content_id: str
+    command: str
+    """The shell command that runs it."""
+    answers: str
+    """Where that command leaves the model's answers."""
+    skipped: pl.DataFrame
+    """The questions that this harness cannot ask."""
+
+
+class Benchmark:
+    """`questions` has the rows that can be scored, of all tables, in their order:
+
+    table, row (in it), split, id, question, hint, options, gold_index, pair, category, l2_category.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        if dataset.kind not in ("pope", "choices", "mmvp", "questions"):
+            raise MmauditError(
+                f"{dataset.run} holds {dataset.kind}, and a harness needs questions with answers. "
+                "Name a run of build-pope, build-mmstar, build-mmvp or check-leakage."
+            )
+        self.dataset = dataset
+        self.images: set[str | None] = set()
+        """The hashes of those written so far."""
+        read = {table.name: found for table in dataset.tables if (found := _read(dataset, table))}
+        if not read:
+            raise MmauditError(f"{dataset.run} has no questions, so there is nothing to export.")
+        self.scorer = _scorer(dataset, list(read.values()))
+        kept, skipped = [], [SKIPPED_SCHEMA.to_frame()]
+        for name, questions in read.items():
+            for split, items in self._items(name, questions).items():
+                kept.append(self._described(items, name, split))
+                skipped.append(items.skipped.drop("row"))
+        self.questions, self.skipped = pl.concat(kept), pl.concat(skipped)
+        self._refuse_blank_questions()
+
+    def _items(self, name: str, questions: Questions) -> dict[str, Items]:
+        if self.scorer == "pope":
+            return split_items({name: questions})
+        items = choice_items(questions)
+        return {name: paired_items(items) if self.scorer == "mmvp" else items}
+
+    def _described(self, items: Items, name: str, split: str) -> pl.DataFrame:
+        table = items.source.table
+
+        def column(*names: str) -> pl.Series | pl.Expr:
+            if found := table.find(*names):
+                return table.text(found).str.strip_chars().replace("", None)[items.rows["row"]]
+            return pl.lit(None, pl.String)
+
+        return items.rows.select(
+            *("row", "id", "question", "options", "gold_index"),
+            table=pl.lit(name),
+            split=pl.lit(split),
+            hint=column("hint"),
+            pair=pl.col("cluster") if self.scorer == "mmvp" else pl.lit(None, pl.String),
+            category=pl.lit(split) if self.scorer == "pope" else pl.col("category"),
+            l2_category=column("l2_category"),
+        )
+
+    def _refuse_blank_questions(self) -> None:
+        if self.questions["question"].is_null().all():
+            raise MmauditError(
+                f"{self.dataset.run} has no column with the questions' text. "
+                "Build it from a file that has one called question."
+            )
+
+    def write(self, ask: Callable[[Row, list[Picture]], None]) -> str:
+        """Call `ask` with each of `questions`, in the tables' order. Returns the content id."""
+
+        def rows(table: TableRecord) -> Iterator[DatasetRow]:
+            asked = defaultdict(list)
+            for question in self.questions.filter(table=table.name).iter_rows(named=True):
+                asked[question["row"]].append(question)
+            last: dict[str | None, Picture] = {}
+            for number, row in enumerate(self.dataset.rows(table, image_bytes=True)):
+                for question in asked.pop(number, ()):
+                    pictures = [last.get(i.sha256) or self._picture(i, table) for i in row.images]
+                    last = {picture.sha256: picture for picture in pictures}
+                    self.images.update(last)
+                    ask(question, pictures)
+                    advance(1)
+                yield row
+
+        with progress("Exporting", self.questions.height) as advance:
+            content_id = checked_content_id(self.dataset, rows)
+        if not self.images:
+            raise MmauditError(
+                f"{self.dataset.run} has no images, so a model would answer blind. "
+                "Build it from a file that names or holds them."
+            )
+        return content_id
+
+    def name(self, content_id: str) -> str:
+        """Harnesses pick scorers by parts of a name and cache images under it, so it is ours."""
+        return f"mmaudit_{self.scorer}_{content_id[:8]}"
+
+    def _picture(self, image: RowImage, table: TableRecord) -> Picture:
+        try:
+            if not (image.data and image.sha256):
+                raise UnreadableImage(image.problem or "empty file")
+            return Picture(image.sha256, plain_image(image.data))
+        except UnreadableImage as error:
+            raise MmauditError(
+                f"The image {image.name[:200] or image.sha256} of {self.dataset.run / table.file} "
+                f"cannot be exported: {error}. Restore it, or name its folder with --images."
+            ) from None
+
+
+def lettered(options: list[str]) -> dict[str, str]:
+    """Letter -> text. Options that are only in the image have no text, and are left out."""
+    return {letter: text for letter, text in zip(LETTERS, options, strict=False) if text}
+
+
+def _read(dataset: Dataset, table: TableRecord) -> Questions | None:
+    """Without the images, which may be large and are read with the rows."""
+    images = {column.name for column in table.images if column.pattern == "{}"}
+    records = [
+        {key: value for key, value in row.items() if key not in images}
+        for row in dataset.values(table)
+    ]
+    if not records:
+        return None
+    name = str(dataset.run / table.file)
+    rows = frame_of_records(name, records)
+    return read_questions(Table(name, rows, pl.int_range(rows.height, eager=True), is_grid=False))
+
+
+def _scorer(dataset: Dataset, tables: list[Questions]) -> Scorer:
+    if dataset.kind in ("pope", "choices", "mmvp"):
+        return dataset.kind
+    rows = pl.concat(questions.rows for questions in tables)
+    verdicts = pl.col("gold").str.to_lowercase().str.strip_suffix(".").is_in(["yes", "no"])
+    if rows.select((verdicts & (pl.col("options").list.len() == 0)).all()).item():
+        return "pope"
+    return "mmvp" if all(questions.table.find("pair_id") for questions in tables) else "choices"
