@@ -12,7 +12,7 @@ import pytest
 
 from mmaudit import MmauditError, embed
 from mmaudit.store import shards
-from tests.tiny_models import write_open_clip, write_pictures
+from tests.tiny_models import SMALL_SSL, write_open_clip, write_pictures
 
 SMALL_SHARDS = (
     "from mmaudit.store import shards; shards.SHARD_ROWS = 8; from mmaudit.cli import main; main()"
@@ -124,3 +124,15 @@ def test_a_newer_store_is_refused(photos, run, tmp_path):
     (tmp_path / "store.json").write_text(json.dumps(marker))
     with pytest.raises(MmauditError, match="Upgrade mmaudit"):
         run(photos, store=tmp_path)
+
+
+def test_a_store_of_format_1_is_used_as_it_is(tmp_path):
+    """If this fails, keys or pixels have changed, and users' stores need a migration."""
+    stored = Path(__file__).parent.parent / "stored" / "store-1"
+    store = shutil.copytree(stored / "store", tmp_path / "store")
+    kept, fresh = (
+        embed(stored / "photos", model=SMALL_SSL, store=folder, precision="fp32")
+        for folder in (store, tmp_path / "fresh")
+    )
+    assert (kept.encoded, fresh.encoded) == ({}, {"fp32": 1})
+    assert np.abs(kept.vectors() - fresh.vectors()).max() < 1e-4
