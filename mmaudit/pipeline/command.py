@@ -6,10 +6,12 @@ from typing import Annotated
 from mmaudit.command import Input, Location, Option, Output, command
 from mmaudit.pipeline.plan import read_plan
 from mmaudit.pipeline.result import PipelineRun
+from mmaudit.pipeline.reviews import adopt_decisions
 from mmaudit.pipeline.runner import Runner
 from mmaudit.runs import read_manifest
-from mmaudit.runs.destination import check_replaceable, sole_writer
+from mmaudit.runs.destination import REUSE, check_replaceable, recover, sole_writer
 from mmaudit.runs.manifest import MANIFEST
+from mmaudit.sources.files import local_path
 
 
 @command
@@ -25,6 +27,9 @@ def run(
     set: Annotated[
         Sequence[str], Option("NAME=VALUE, for one of its variables. Repeat a NAME for a list.")
     ] = (),
+    review: Annotated[
+        Location | None, Input("A release whose review decisions apply, besides those in -o.")
+    ] = None,
 ) -> PipelineRun:
     """Run a pipeline's steps, and make a release of the dataset that they build.
 
@@ -32,11 +37,16 @@ def run(
     """
     plan = read_plan(pipeline, set, output, steps)
     inputs = [pipeline, *(location for step in plan.building for location in step.locations())]
+    recover(plan.output)
     check_replaceable(plan.output, inputs)
     earlier = read_manifest(plan.output).release if (plan.output / MANIFEST).is_file() else None
 
-    records = plan.steps_folder / ".reuse"
+    records = plan.steps_folder / REUSE
     with sole_writer(plan.steps_folder, records):
+        for step in plan.steps:
+            recover(step.folder)
+        for reviewed in filter(None, (plan.output if earlier else None, review)):
+            adopt_decisions(local_path(reviewed), plan.building)
         runner = Runner(plan, records)
         runner.run()
 

@@ -175,8 +175,10 @@ def _step(key: Node, node: Node, scope: Scope, steps_folder: Path) -> Step:
 
     folder = steps_folder / name
     scope.later.remove(name)
+    # A command with --dry-run writes to a folder only then.
+    writes = arguments.get("dry_run", "dry-run" not in options)
     for parameter in declared:
-        if isinstance(parameter.role, Output):
+        if writes and isinstance(parameter.role, Output):
             arguments[parameter.name] = str(folder)
             scope.folders[name] = folder
     return Step(name, key.place, command, declared, arguments, folder)

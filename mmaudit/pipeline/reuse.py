@@ -114,8 +114,9 @@ class Reuse:
         if not is_reusable or any(map(is_remote, read)):
             return None
         # A folder that only the manifest names, such as the labels beside YOLO's data.yaml.
-        named = {given.location for given in read_manifest(job.run).inputs} - covered
-        folders = (f"{name}{os.sep}" for name in named if job.is_step and Path(name).is_dir())
+        inputs = read_manifest(job.run).inputs if job.is_step else []
+        named = {given.location for given in inputs if given.role == "annotations"} - covered
+        folders = (f"{name}{os.sep}" for name in named if Path(name).is_dir())
         found = sorted({*read, *(name for name in folders if not name.startswith(self._own))})
         found_digest = self._fingerprints.of(self._files(found))
         if any(signature(path) != then for path, then in read.items()):
@@ -145,6 +146,7 @@ def _is_current(model: ModelRecord) -> bool:
     from mmaudit.models import find_model
 
     try:
-        return find_model(model.name).record(model.role) == model
+        now = find_model(model.name).record(model.role)
     except MmauditError:
         return False
+    return msgspec.json.encode(now) == msgspec.json.encode(model)

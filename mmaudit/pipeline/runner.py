@@ -64,11 +64,16 @@ class Runner:
             )
 
         start = time.perf_counter()
-        key, covered = self._key(step)
-        reason = self._do(Job(step.name, step.folder, key, covered, work), step.command)
+        reason: str | None = "it writes no run"
+        if step.name in self._plan.folders:
+            job = Job(step.name, step.folder, *self._key(step), work)
+            reason = self._do(job, step.command)
+        else:
+            note(f"{step.name}: {step.command}")
+            work()
         failure = results[0].describe() if results and results[0].failed else None
         summary = results[0].summary() if results else read_manifest(step.folder).summary
-        run = step.folder if step.name in self._plan.folders and step.folder.is_dir() else None
+        run = self._plan.folders.get(step.name)
         seconds = time.perf_counter() - start
         self.outcomes.append(
             StepOutcome(step.name, step.command, run, reason, seconds, summary, failure)

@@ -11,6 +11,7 @@ import polars as pl
 
 from mmaudit.benchmarks.paired.questions import PATTERNS, fault, tidied
 from mmaudit.errors import MmauditError
+from mmaudit.releases.building import PIPELINE
 from mmaudit.reviewing.findings import Finding, Findings
 from mmaudit.runs.decisions import (
     Decision,
@@ -20,6 +21,7 @@ from mmaudit.runs.decisions import (
     read_decisions,
     save_decisions,
 )
+from mmaudit.runs.destination import REUSE
 from mmaudit.sources.images import decode_image
 
 _LONGEST_SIDE = 2048
@@ -41,7 +43,12 @@ class Session:
 
     @property
     def next_step(self) -> str:
-        return self.findings.wording.next_step.format(run=shlex.quote(str(self.run)))
+        run = shlex.quote(str(self.run))
+        if (self.run / PIPELINE).is_file():
+            return f"To apply the decisions, run its pipeline again with --review {run}"
+        if (self.run.resolve().parent / REUSE).is_dir():
+            return "To apply the decisions, run the pipeline again"
+        return self.findings.wording.next_step.format(run=run)
 
     def verdicts(self) -> pl.Series:
         with self._saving:

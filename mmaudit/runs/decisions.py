@@ -19,9 +19,8 @@ import polars as pl
 
 from mmaudit.command import Input, Location
 from mmaudit.errors import MmauditError
-from mmaudit.runs.destination import REVIEW
+from mmaudit.runs.destination import DECISIONS as DECISIONS
 
-DECISIONS = f"{REVIEW}/decisions.jsonl"
 FORMAT_VERSION = 1
 REJECTED = "rejected in review"
 

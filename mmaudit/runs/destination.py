@@ -16,6 +16,9 @@ from mmaudit.sources.files import is_remote, local_path
 
 REVIEW = "review"
 """The folder of a run that holds people's decisions. It outlives the run's other files."""
+DECISIONS = f"{REVIEW}/decisions.jsonl"
+REUSE = ".reuse"
+"""Beside the runs of a pipeline's steps: the folder of what lets them be reused."""
 
 _FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -46,6 +49,14 @@ def staged(destination: Path, inputs: Sequence[Location]) -> Iterator[Path]:
             new.rename(destination)
         finally:
             _settle(destination, new, old)
+            shutil.rmtree(workspace, ignore_errors=True)
+
+
+def recover(destination: Path) -> None:
+    """Put back a run that a killed command had moved aside, and its review with it."""
+    if (workspace := workspace_of(destination)).is_dir():
+        with sole_writer(destination, workspace):
+            _settle(destination, workspace / "new", workspace / "old")
             shutil.rmtree(workspace, ignore_errors=True)
 
 
@@ -107,7 +118,7 @@ def foreign_files(folder: Path, manifest: Manifest | None) -> Iterator[str]:
     """The files in `folder` that are not part of the run that `manifest` describes."""
     own = {MANIFEST, PUBLISHED, *manifest.outputs} if manifest else set()
     for name in files_under(folder):
-        is_decision = bool(own) and name.startswith(f"{REVIEW}/")
+        is_decision = name.startswith(f"{REVIEW}/") if own else name == DECISIONS
         if name not in own and not is_decision and Path(name).name not in _FILE_MANAGER_LITTER:
             yield name
 

@@ -145,35 +145,50 @@ def test_a_published_release_is_refused_before_any_work(run):
 KILLED = """
 import os, sys, mmaudit
 
-left = int(sys.argv[1])
-
-def die_before_a_rename(event, arguments):
-    global left
-    if event == "os.rename" and sys.argv[4] in str(arguments[1]) and (left := left - 1) < 0:
+def die_on_writing_the_report(event, arguments):
+    path = str(arguments[0]) if event == "open" else ""
+    if f".{sys.argv[1]}.mmaudit-partial" in path and path.endswith("report.html"):
         os.kill(os.getpid(), 9)
 
-sys.addaudithook(die_before_a_rename)
+sys.addaudithook(die_on_writing_the_report)
 mmaudit.run(sys.argv[2], output=sys.argv[3])
 """
 
 
-def test_a_kill_at_any_point_changes_nothing(run, inputs, tmp_path):
-    """Every write becomes visible by a rename, so this dies before each one in turn."""
+def assert_finishes_as(run, output, expected):
+    result = run(output=output)
+    assert result.release.content_id == expected
+    assert not mmaudit.verify(result.run).failed
+    assert not list(result.run.parent.rglob("*.mmaudit-partial"))
+    return result
+
+
+@pytest.mark.parametrize(("victim", "reused"), [("clean", 0), ("again", 1), ("v1", 2)])
+def test_a_kill_in_any_step_changes_nothing(run, inputs, tmp_path, victim, reused):
     expected = run(output="whole/v1").release.content_id
-    earlier = TWO_STEPS.replace("photos\n", "photos\n    mode: flag-only\n", 1)
-    kills = 0
-    while True:
-        assert run(earlier, "killed/v1").release.content_id != expected
-        arguments = [kills, inputs.pipeline(TWO_STEPS), tmp_path / "killed/v1", tmp_path / "killed"]
-        child = subprocess.run(
-            [sys.executable, "-c", KILLED, *map(str, arguments)], capture_output=True
-        )
-        assert child.returncode in (0, -9), child.stderr
-        result = run(output="killed/v1")
-        assert result.release.content_id == expected
-        assert not mmaudit.verify(result.run).failed
-        assert not list((tmp_path / "killed").rglob("*.mmaudit-partial"))
-        if child.returncode == 0:
-            break
-        kills += 1
-    assert kills >= 15
+    arguments = [victim, inputs.pipeline(TWO_STEPS), tmp_path / "killed/v1"]
+    assert subprocess.run([sys.executable, "-c", KILLED, *arguments]).returncode == -9
+    assert reasons(assert_finishes_as(run, "killed/v1", expected)).count(None) == reused
+
+
+def test_a_kill_while_runs_are_replaced_changes_nothing(run, tmp_path, monkeypatch):
+    """Every write takes effect by a rename. What a kill before each one leaves is copied."""
+    folder, copies = tmp_path / "killed", []
+    run(TWO_STEPS.replace("photos\n", "photos\n    mode: flag-only\n", 1), "killed/v1")
+
+    def after_a_copy(rename):
+        def renamed(*paths):
+            copies.append(shutil.copytree(folder, tmp_path / f"copy-{len(copies)}"))
+            rename(*paths)
+
+        return renamed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "rename", after_a_copy(os.rename))
+        patch.setattr(os, "replace", after_a_copy(os.replace))
+        expected = run(output="killed/v1").release.content_id
+    assert len(copies) >= 15
+    for copy in copies:
+        shutil.rmtree(folder)
+        copy.rename(folder)
+        assert_finishes_as(run, "killed/v1", expected)

@@ -25,7 +25,7 @@ from mmaudit.reports import count, render
 from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
 from mmaudit.runs.decisions import REJECTED, ReviewOption
 from mmaudit.sources.answers import read_answers
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.files import announce_read, is_remote, local_path
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.questions import Questions, read_questions
 from mmaudit.sources.tables import TableSource
@@ -197,4 +197,6 @@ def _folder_with_images(source: TableSource, questions: Questions) -> Path | Non
         return None
     folder = local_path(source).resolve().parent
     names = questions.rows["images"].list.first().drop_nulls()[:20]
+    for name in names:
+        announce_read(folder / name)
     return folder if any(os.path.isfile(folder / name) for name in names) else None  # noqa: PTH113

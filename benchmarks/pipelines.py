@@ -1,0 +1,56 @@
+"""A pipeline's first run beside an unchanged rerun, and `verify` and `diff` on its release.
+
+    python -m benchmarks.pipelines sample|cleaning FOLDER
+
+`sample` starts from an empty store, with the weights already downloaded. `cleaning` has as many
+rows as LLaVA-Instruct-150K, and a stand-in file of 160 kB for each image; it keeps its inputs.
+"""
+
+import json
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.cleaning import OBJECTS, in_child, make_rows
+from benchmarks.timing import time_mmaudit
+
+RECIPES = Path(__file__).parents[1] / "pipelines"
+ROWS, IMAGES, IMAGE_BYTES = 157_712, 10_000, 160_000
+
+
+def run_twice(folder, recipe, *settings):
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    os.environ["MMAUDIT_STORE"] = str(folder / "out" / "store")
+    arguments = ["run", RECIPES / recipe, "-o", folder / "out" / "v1"]
+    arguments += [f"--set={setting}" for setting in settings]
+    first, again = time_mmaudit(*arguments), time_mmaudit(*arguments)
+    assert json.loads(first.stdout)["content_id"] == json.loads(again.stdout)["content_id"]
+    print(f"first run: {first}\nrerun: {again}, {again.seconds / first.seconds:.1%} of the first")
+    return folder / "out" / "v1"
+
+
+def sample(folder):
+    run_twice(folder, "sample.yaml")
+
+
+def cleaning(folder):
+    data, images = folder / "rows.jsonl", folder / "images"
+    if not data.exists():
+        in_child(make_rows, data, ROWS)
+        with data.open() as rows:
+            names = {json.loads(row)["image"] for row in rows}
+        (images / "coco" / "train2017").mkdir(parents=True)
+        for name in [*names, *(f"other-{n}.jpg" for n in range(IMAGES - len(names)))]:
+            (images / name).write_bytes(os.urandom(IMAGE_BYTES))
+        time.sleep(2)  # a file's hash is kept only once the file is this old
+    settings = f"data={data}", f"annotations={OBJECTS}", f"images={images}"
+    release = run_twice(folder, "clean-llava.yaml", *settings)
+    print(f"verify: {time_mmaudit('verify', release)}")
+    print(f"diff: {time_mmaudit('diff', release, release)}")
+
+
+if __name__ == "__main__":
+    Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
+    {"sample": sample, "cleaning": cleaning}[sys.argv[1]](Path(sys.argv[2]).resolve())

@@ -1,0 +1,35 @@
+"""Carrying a release's review decisions back to the steps that they are about."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmaudit.errors import MmauditError
+from mmaudit.pipeline.plan import Step
+from mmaudit.progress import note
+from mmaudit.releases.building import STEPS
+from mmaudit.reports import count
+from mmaudit.runs import read_manifest
+from mmaudit.runs.decisions import DECISIONS, KEY_COLUMNS, read_decisions, save_decisions
+
+
+def adopt_decisions(release: Path, steps: Sequence[Step]) -> None:
+    """Those that it was built with, and those made on it since. The newest counts."""
+    record = read_manifest(release).release
+    if not record:
+        raise MmauditError(f"--review {release} is no release. Give it to a step, as `review:`.")
+    for step in steps:
+        reviewed = [release / STEPS / step.name, *([release] if step.name == record.step else [])]
+        reviewed = [run for run in reviewed if not _log(step.folder).startswith(_log(run))]
+        new = []
+        for kind in KEY_COLUMNS if reviewed else ():
+            own = read_decisions(kind, step.folder).latest
+            newest = read_decisions(kind, *reviewed, step.folder).latest
+            new += [decision for key, decision in newest.items() if own.get(key) != decision]
+        if new:
+            step.folder.mkdir(exist_ok=True)
+            save_decisions(step.folder, new)
+            note(f"{step.name}: took {count(len(new), 'review decision')} from {release}")
+
+
+def _log(run: Path) -> bytes:
+    return (run / DECISIONS).read_bytes() if (run / DECISIONS).is_file() else b""

@@ -1,0 +1,81 @@
+"""Each recipe of pipelines/, on small inputs. The sample's is in tests/releases."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import mmaudit
+from mmaudit import MmauditError
+from mmaudit.runs.decisions import Decision, PairQuestion, save_decisions
+from tests import tiny_models
+
+RECIPES = Path(__file__).parents[2] / "pipelines"
+
+
+@pytest.fixture
+def recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda name, *settings: mmaudit.run(RECIPES / name, set=settings)
+
+
+def test_clean_llava(recipe, inputs, tmp_path):
+    files = f"data={inputs.data}", f"annotations={inputs.annotations}"
+    result = recipe("clean-llava.yaml", *files, "images=inputs/photos")
+    assert result.run == tmp_path / "llava-cleaned-1.0.0"
+    assert (result.release.rows, result.release.images) == ({"cleaned": 7}, 7)
+
+
+def test_blind_pairs_stops_for_review_and_goes_on(recipe, inputs, tmp_path, tiny_clip, tiny_ssl):
+    tiny_models.write_pictures(tmp_path / "corpus", range(3))
+    settings = "corpus=corpus", f"clip-model={tiny_clip}", f"ssl-model={tiny_ssl}"
+    settings += "clip-min=-1", "ssl-max=1"
+    with pytest.raises(MmauditError, match=r"mmaudit review .*blind-pairs-steps/pairs"):
+        recipe("blind-pairs.yaml", *settings)
+    mined = tmp_path / "blind-pairs-steps" / "pairs"
+    hashes = pl.read_parquet(mined / "images.parquet")["sha256"]
+    question = PairQuestion("Which colour is the corner?", ("Red", "Blue"), "colour")
+    pair = {"sha256_a": hashes[0], "sha256_b": hashes[2]}
+    save_decisions(mined, [Decision.now("pair", "accept", pair, question)])
+
+    result = recipe("blind-pairs.yaml", *settings)
+    assert [bool(step.reason) for step in result.steps] == [False, True]
+    lineage = pl.read_parquet(result.run / "release/lineage.parquet")
+    source = [str(tmp_path / "corpus")]
+    assert lineage["sources", "source_ids"].rows() == [(source, ["0.png"]), (source, ["2.png"])]
+    for folder in ("corpus", "blind-pairs-steps"):
+        shutil.rmtree(tmp_path / folder)
+    verified = mmaudit.verify(shutil.move(result.run, tmp_path / "moved"))
+    assert (verified.failed, verified.unchecked.height) == (False, 0)
+
+
+def test_mmstar_subset(recipe, inputs):
+    rows = [f"{n},{n}.bmp,Which thing is at {n}?,cow,hen,pig,ant,A\n" for n in range(8)]
+    (inputs.images / "q.csv").write_text("index,image,question,A,B,C,D,answer\n" + "".join(rows))
+    for model in "abc":
+        answers = "".join(f"{n},{'A' if n < 2 else 'B'}\n" for n in range(8))
+        Path(f"{model}.csv").write_text("index,prediction\n" + answers)
+    blind = (f"blind={model}.csv" for model in "abc")
+    result = recipe("mmstar-subset.yaml", "questions=inputs/photos/q.csv", *blind, "size=4")
+    kept = pl.read_parquet(result.run / "kept.parquet")
+    assert (sorted(kept["answer"]), result.release.images) == (list("ABCD"), 4)
+    source_rows = pl.read_parquet(result.run / "release/lineage.parquet")["source_row"]
+    assert source_rows.to_list() == kept["index"].cast(int).to_list()
+    assert source_rows.min() >= 2
+
+
+def test_export_and_publish_follow_the_release(inputs, tmp_path):
+    text = """\
+name: pope
+version: 2
+steps:
+  pope: {command: build-pope, annotations: instances.json, images: photos, size: 4}
+  task: {command: export, run: $release, to: lmms-eval}
+  hub: {command: publish, run: $release, repo-id: lab/pope, dry-run: true}
+"""
+    first, again = (mmaudit.run(inputs.pipeline(text), output=tmp_path / "v2") for _ in range(2))
+    assert {step.summary["content_id"] for step in first.steps[1:]} == {first.release.content_id}
+    assert again.steps[1].reason is None
+    for path in filter(Path.is_file, first.steps[2].run.rglob("*")):
+        assert str(tmp_path).encode() not in path.read_bytes()
