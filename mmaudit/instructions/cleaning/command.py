@@ -12,7 +12,7 @@ from mmaudit.instructions.cleaning.report import Findings
 from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
 from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
 from mmaudit.instructions.cleaning.tables import SpooledTable
-from mmaudit.instructions.cleaning.threads import map_ahead, without_cycle_search
+from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note, progress
 from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
@@ -60,7 +60,7 @@ def clean_instructions(
     fields = Fields(image_field, turns_field, question_field, answer_field)
     if images is not None and not is_remote(images) and not local_path(images).is_dir():
         raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
-    with new_run(output) as run, without_cycle_search():
+    with new_run(output) as run, tuned_for_batches():
         first_row, batches = _open_rows(data)
         decisions = decisions_for(run, "flag", review)
         note("Reading annotations")

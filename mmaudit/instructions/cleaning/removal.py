@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
@@ -17,7 +18,7 @@ IMAGE_MARKER = re.compile(
 )
 
 # With the sentence before it gone, this would seem to answer the question.
-_AGREES = r"(?i)^\W*(?:yes|yeah|yep|correct|indeed)\b"
+_AGREES = r"(?i)^[^a-z0-9]*(?:yes|yeah|yep|correct|indeed)(?-u:\b)"
 _LIST_MARK = re.compile(r"(?:\d{1,3}[.)]|[-*•])[ \t]+")
 _LIST_MARK_STARTS = "0123456789-*•"
 _OPENING_CHARACTERS = 120
@@ -30,8 +31,9 @@ def sentences_to_remove(flags: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
     flagged = flags.select(
         "answer", start="sentence_start", end="sentence_end", sentence="sentence"
     ).unique(["answer", "start"])
-    rest = pl.lit(texts).gather("answer").str.slice(pl.col("end"), _OPENING_CHARACTERS)
-    followed = flagged.filter(_depends(rest.str.strip_chars_start()))["answer"].unique()
+    rest = texts.gather(flagged["answer"]).str.slice(flagged["end"], _OPENING_CHARACTERS)
+    following = flagged.select("answer", rest=rest.str.strip_chars_start())
+    followed = following.filter(_depends(pl.col("rest")))["answer"].unique()
     parts = [flagged.with_columns(reason=pl.lit(FLAGGED))]
     if len(followed):
         sentences = split_sentences(texts.gather(followed))
@@ -59,29 +61,29 @@ def _depends(sentence: pl.Expr) -> pl.Expr:
 
 def without_spans(text: str, spans: Sequence[Span]) -> str:
     """`text` less some of its sentences. Of the spaces around one, the wider break stays."""
-    left = text[: spans[0][0]]
-    kept, gap, mark = [left.rstrip()], left[len(left.rstrip()) :], ""
-    for number, (start, end) in enumerate(spans, 1):
-        following = text[end : spans[number][0] if number < len(spans) else None]
+    kept, mark = [text[: spans[0][0]]], ""
+    for (start, end), (stop, _) in pairwise([*spans, (len(text), 0)]):
+        following = text[end:stop]
         if text[start] in _LIST_MARK_STARTS and (found := _LIST_MARK.match(text, start, end)):
             mark = found[0]  # for the rest of its item, if there is any
-        if "<" in text[start:end] and (markers := IMAGE_MARKER.findall(text, start, end)):
-            following = "".join(markers) + following
-        words = following.strip()
-        space = following[: following.index(words[0])] if words else following
-        if "\n" in space:
-            mark = ""
-            if (kept[0] or kept[1:2]) and space.count("\n") >= gap.count("\n"):
-                gap = space
+        if "<" in text[start:end]:
+            following = "".join(IMAGE_MARKER.findall(text, start, end)) + following
+        words = following.lstrip()
+        if "\n" in following and "\n" in (space := following.removesuffix(words)):
+            before, mark = kept[-1].rstrip(), ""
+            if before and space.count("\n") >= kept[-1].count("\n", len(before)):
+                kept[-1] = before + space
         if words:
-            kept += (gap, mark, words)
-            gap, mark = following[len(space) + len(words) :], ""
-    left = "".join(kept)
-    return left and left + text[len(text.rstrip()) :]
+            kept.append(mark + words)
+            mark = ""
+    left = "".join(kept).rstrip()
+    return left + text[len(text.rstrip()) :] if left and text[-1].isspace() else left
 
 
 def says_nothing(text: str) -> bool:
     """Whether no more is left than markers, punctuation, or the line that opened a list."""
+    if text[:1].isalnum() and text[-1] == ".":
+        return False
     text = (IMAGE_MARKER.sub("", text) if "<" in text else text).strip()
     if text.endswith((":", ":**")):
         return not re.search(r"[.!?]\s", text)

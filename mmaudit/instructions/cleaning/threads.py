@@ -1,6 +1,7 @@
 """Keeping the processors busy with batches, and not with Python's bookkeeping."""
 
 import gc
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +14,7 @@ B = TypeVar("B")
 # One batch's Python runs while another's polars does. More threads would only wait for the GIL.
 _THREADS = 2
 _OBJECTS_BETWEEN_SEARCHES = 2_000_000
+_SECONDS_BETWEEN_SWITCHES = 0.0003
 
 
 def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Generator[B]:
@@ -22,7 +24,7 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Generator[B]:
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > _THREADS:
+            if len(pending) > _THREADS + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -31,11 +33,13 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Generator[B]:
 
 
 @contextmanager
-def without_cycle_search() -> Iterator[None]:
-    """Rows hold no reference cycles, and searching them for some would take a fifth of the time."""
-    thresholds = gc.get_threshold()
+def tuned_for_batches() -> Iterator[None]:
+    """Search rarely for reference cycles, of which rows have none, and pass the GIL on sooner."""
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
+    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
+        sys.setswitchinterval(interval)

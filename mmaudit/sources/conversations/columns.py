@@ -39,7 +39,8 @@ def read_columns(batch: Batch, fields: Fields) -> Columns:
     Most files repeat one simple shape. Rows of that shape are read several times faster, by a
     decoder made for it.
     """
-    parts, rest = [], list(range(len(batch)))
+    parts = []
+    rest: Sequence[int] = range(len(batch))
     if isinstance(batch, JsonBatch):
         samples = (read_conversation(batch.row(i), fields) for i in rest[:_ROWS_TO_LEARN_FROM])
         if shape := next(filter(None, (_Shape.of(sample, fields) for sample in samples)), None):

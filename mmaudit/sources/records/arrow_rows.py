@@ -13,7 +13,7 @@ from mmaudit.errors import MmauditError
 from mmaudit.sources.records.batch import BATCH_ROWS, Batch, Row, T
 
 # Rows with images inside are large, so batches are bounded in bytes as well.
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 24 << 20
 _STREAMED_ROWS = 256
 
 

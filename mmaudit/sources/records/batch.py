@@ -8,7 +8,7 @@ from mmaudit.errors import MmauditError
 Row = dict[str, Any]
 T = TypeVar("T")
 
-BATCH_ROWS = 32_768
+BATCH_ROWS = 65_536
 
 
 class Batch(ABC):

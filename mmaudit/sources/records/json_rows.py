@@ -39,10 +39,11 @@ def json_batches(file: IO[bytes], name: str, within: Sequence[str] = ()) -> Iter
             continue
         if is_reopened:
             del raws[0], spans[0]
-        inner = (start for start, _ in spans[BATCH_ROWS::BATCH_ROWS])
+        size = len(raws) // (len(raws) // BATCH_ROWS + 1) + 1  # equal parts, none of them tiny
+        inner = (start for start, _ in spans[size::size])
         bounds = pairwise([len(_REOPEN) * is_reopened, *inner, len(data) - is_closed])
-        for at, piece in zip(range(0, len(raws), BATCH_ROWS), bounds, strict=False):
-            part = slice(at, at + BATCH_ROWS)
+        for at, piece in zip(range(0, len(raws), size), bounds, strict=False):
+            part = slice(at, at + size)
             yield JsonBatch(
                 name, row + at, raws[part], data, spans[part], piece, line, splitter.in_array
             )
