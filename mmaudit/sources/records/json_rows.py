@@ -56,7 +56,8 @@ class _Pieces:
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file, self._name = file, name
-        self._block = file.read(_BLOCK_BYTES)
+        # A short first piece puts threads out of step, so that they seldom need the GIL at once.
+        self._block = file.read(_BLOCK_BYTES // 2)
         self.is_array, self._row_break = _opening(self._block, name)
         self._start = b""
         """What the next piece begins with."""
@@ -68,7 +69,7 @@ class _Pieces:
         self._start = b""
         while not cut and (block := self._block or self._file.read(_BLOCK_BYTES)):
             self._block = b""
-            may_break = len(block) == _BLOCK_BYTES and (self.is_array or b"\n" in block)
+            may_break = len(block) >= _BLOCK_BYTES // 2 and (self.is_array or b"\n" in block)
             if self._row_break and may_break:
                 cut = self._row_break.match(block)
             piece.write(memoryview(block)[: cut.end() if cut else None])
