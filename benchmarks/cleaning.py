@@ -119,8 +119,8 @@ def clean(data):
     )
 
 
-def compare(peer_name, peer, ours):
-    pairs = [(peer(), ours()) for _ in range(3)]
+def compare(peer_name, peer, ours, repeats=3):
+    pairs = [(peer(), ours()) for _ in range(repeats)]
     theirs, mine = (min(side, key=lambda t: t.seconds) for side in zip(*pairs, strict=True))
     print(f"{peer_name}: {theirs}\nmmaudit: {mine}\nratio: {theirs.seconds / mine.seconds:.2f}")
     print(mine.stdout)
@@ -151,6 +151,7 @@ def annotations(folder):
         "pycocotools",
         lambda: time_python("-c", theirs, path),
         lambda: time_python("-c", ours, path),
+        repeats=1,
     )
 
 
