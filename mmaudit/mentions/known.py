@@ -100,6 +100,26 @@ class KnownObjects:
     def _present_keys(self) -> Numbers:
         return self._keys(self.present)
 
+    @cached_property
+    def _spellings(self) -> Numbers:
+        """By label set and term, the category that is its class there, or -1.
+
+        An image that COCO's annotators searched has no sofa, whatever VOC or LVIS call one. The
+        last row is for images with no label set.
+        """
+        number = {name: n for n, name in enumerate(self.vocabulary.categories)}
+        label_sets = self.annotations.label_sets.partition_by("label_set")
+        return np.array(
+            [
+                [
+                    next((number[name] for name in term.spellings if name in covered), -1)
+                    for term in self.vocabulary.terms.values()
+                ]
+                for covered in [*(set(rows["category"]) for rows in label_sets), set()]
+            ],
+            np.int64,
+        )
+
     def _keys(self, pairs: pl.DataFrame) -> Numbers:
         """Each (image, category) as one number, sorted."""
         category = pl.col("category").cast(pl.Enum(self._names)).to_physical()
@@ -129,6 +149,10 @@ class KnownObjects:
             )
             rank += 1
             open_ = open_[self._sizes[term[open_]] > rank]
+        unknown = np.flatnonzero(~present & ~absent)
+        spelling = self._spellings[self._label_set[image[unknown]], term[unknown]]
+        settled = unknown[spelling >= 0]
+        absent[settled], category[settled] = True, spelling[spelling >= 0]
         return found.with_columns(
             self._names.gather(category),
             present=pl.when(pl.Series(present | absent)).then(pl.Series(present)),

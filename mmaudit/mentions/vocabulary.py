@@ -28,6 +28,8 @@ class Term:
     """What else it can mean. It names something present if any of either kind is present."""
     coco_class: str | None
     sense: Sense | None
+    spellings: tuple[str, ...]
+    """Its class as each of several annotation sets names it: "couch" and "sofa"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +65,11 @@ def load_vocabulary(
         related = tuple(category for category in links.related(word) if category not in meant)
         coco_class = next(iter(lexicon.classes(word)), None)
         sense = None if word in links.other_sense else lexicon.senses.get(word)
+        heirs = () if word in links.other_sense else links.heirs.get(coco_class or "", ())
+        spellings = tuple(category for category in heirs if category in meant + related)
         for text, plural in _forms(word):
             if text == word or text not in terms:
-                terms[text] = Term(text, plural, meant, related, coco_class, sense)
+                terms[text] = Term(text, plural, meant, related, coco_class, sense, spellings)
     return Vocabulary(tuple(categories), terms)
 
 

@@ -67,3 +67,17 @@ def test_every_mention_gets_its_status():
         (1, "dog", True, True),
         (1, "cat", False, False),
     ]
+
+
+def test_each_set_settles_a_class_under_its_own_name():
+    voc = {"a": [], "b": ["sofa", "aeroplane"]}
+    lvis = {
+        "images": [{"id": 1, "file_name": "c.jpg", "neg_category_ids": []}],
+        "categories": [{"id": 1, "name": "couch"}, {"id": 2, "name": "airplane"}],
+        "annotations": [],
+    }
+    known = KnownObjects(read_annotations([voc, lvis]))
+    texts = pl.Series(["A couch is under an airplane."] * 3)
+    found = known.find_mentions(texts, pl.Series([0, 1, 2]))
+    assert found["present"].to_list() == [False, False, True, True, None, None]
+    assert found["category"][:2].to_list() == ["sofa", "aeroplane"]
