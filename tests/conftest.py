@@ -91,3 +91,8 @@ def tiny_clip(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_ssl(tmp_path_factory):
     return str(tiny_models.write_timm(tmp_path_factory.mktemp("tiny-ssl")))
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    return str(tiny_models.write_vlm(tmp_path_factory.mktemp("tiny-vlm")))

@@ -8,6 +8,7 @@ from PIL import Image
 
 SMALL_CLIP = "timm/vit_base_patch32_clip_224.openai"
 SMALL_SSL = "timm/vit_small_patch14_dinov2.lvd142m"
+SMALL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def write_open_clip(folder, preprocess=None, seed=0, **vision):
@@ -66,4 +67,28 @@ def write_pictures(folder, seeds):
     folder.mkdir(parents=True, exist_ok=True)
     for seed in seeds:
         picture(seed).save(folder / f"{seed}.png")
+    return folder
+
+
+def write_vlm(folder):
+    """SmolVLM's processor and architecture, with a few random weights and 32-pixel images."""
+    import torch
+    import transformers
+
+    processor = transformers.AutoProcessor.from_pretrained(
+        SMALL_VLM,
+        image_seq_len=4,
+        do_image_splitting=False,
+        size={"longest_edge": 32},
+        max_image_size={"longest_edge": 32},
+    )
+    config = transformers.AutoConfig.from_pretrained(SMALL_VLM, scale_factor=2)
+    size = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+    size |= {"num_attention_heads": 2, "initializer_range": 0.3}
+    config.text_config.update(size | {"num_key_value_heads": 2, "head_dim": 16})
+    config.vision_config.update(size | {"image_size": 32, "patch_size": 8})
+    config.initializer_range = 0.3
+    torch.manual_seed(0)
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
     return folder

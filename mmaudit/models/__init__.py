@@ -1,4 +1,4 @@
-"""Image encoders. Importing this package does not import torch; `models.encoder` does."""
+"""Image encoders and chat models. Importing this package does not import torch."""
 
 from mmaudit.models.lookup import ImageModel, find_model
 

@@ -1,0 +1,69 @@
+"""Finding a transformers model's files, without loading it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmaudit.errors import MmauditError
+from mmaudit.models.chat.exchange import digest
+from mmaudit.models.hub_files import HubRepository
+from mmaudit.sources.files import local_path, sha256_file
+
+_FILES = ("*.json", "*.safetensors", "*.jinja", "*.txt", "*.model")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+    revision: str
+    """The Hub's commit, or the hash of a local folder's files."""
+    sees: bool
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    """`name` is a folder, or a Hub repository with an optional @REVISION, which is downloaded."""
+    is_local = local_path(name).is_dir()
+    folder = local_path(name) if is_local else _download(name)
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        config = None
+    if not isinstance(config, dict) or "model_type" not in config:
+        raise MmauditError(
+            f"{name} is not a transformers model: it has no config.json with a model_type. "
+            "Merge an adapter into its base model first, or serve the model and pass --server."
+        )
+    if not any(folder.glob("*.safetensors")):
+        raise MmauditError(
+            f"{name} has no safetensors weights, and pickled ones are never loaded. Convert them."
+        )
+    revision = folder.name
+    if is_local:
+        files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
+        revision = "sha256:" + digest([(path.name, sha256_file(path)) for path in files])
+    return Checkpoint(name, folder, revision, "vision_config" in config)
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    repository, _, revision = name.partition("@")
+    try:
+        return Path(
+            snapshot_download(
+                repository,
+                revision=revision or None,
+                allow_patterns=list(_FILES),
+                ignore_patterns=["*/*", "consolidated*"],
+            )
+        )
+    except errors.LocalEntryNotFoundError as error:
+        if not isinstance(error.__cause__, errors.HfHubHTTPError):
+            raise HubRepository(repository, revision or None).unreachable() from error
+    except (errors.HfHubHTTPError, errors.HFValidationError):
+        pass
+    raise MmauditError(
+        f"The model {name} is neither a folder nor a repository that the Hub gives access to. "
+        "Check the name, and run `hf auth login` if it is gated. A served model needs --server."
+    )
