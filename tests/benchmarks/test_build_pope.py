@@ -9,8 +9,8 @@ from PIL import Image
 
 import mmaudit
 from mmaudit.benchmarks.pope.selection import _balanced
-from mmaudit.benchmarks.pope.wording import question_about
 from mmaudit.mentions import load_vocabulary
+from mmaudit.mentions.wording import question_about
 
 SPLITS = ("random", "popular", "adversarial")
 NAMES = [

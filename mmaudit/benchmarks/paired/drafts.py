@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from mmaudit.benchmarks.paired.questions import COUNT, POSITION, PRESENCE
-from mmaudit.benchmarks.pope.evidence import gather_evidence
-from mmaudit.benchmarks.pope.wording import question_about
 from mmaudit.errors import MmauditError
+from mmaudit.mentions.evidence import gather_evidence
 from mmaudit.mentions.inflection import plurals
+from mmaudit.mentions.wording import question_about
 from mmaudit.runs.decisions import PairQuestion
 from mmaudit.sources.annotations import Annotations
 

@@ -133,17 +133,18 @@ def build_pope(
 
     By default each object is asked as often yes as no, so that its name tells nothing.
     """
-    from mmaudit.benchmarks.pope.evidence import gather_evidence
     from mmaudit.benchmarks.pope.questions import write_questions
+    from mmaudit.benchmarks.pope.selection import PER_IMAGE
+    from mmaudit.mentions.evidence import gather_evidence
     from mmaudit.sources.annotations import read_annotations
 
     with new_run(output) as run:
         root, decisions = image_root(images), decisions_for(run, "question", review)
         note("Reading the annotations")
         known = read_annotations(annotations)
-        evidence = gather_evidence(known, min_area)
+        evidence = gather_evidence(known, min_area, fewest=PER_IMAGE)
         # Images taken out of the pool here leave the balance intact: that is settled afterwards.
-        pool, skipped = _pool(known, evidence.eligible(), root)
+        pool, skipped = _pool(known, evidence.eligible(PER_IMAGE), root)
         if size > pool.height:
             raise _too_few(size, pool.height, skipped, len(evidence.names), min_area)
         note("Choosing the questions")

@@ -5,8 +5,8 @@ That happens with few images, and where each image has only a few verified negat
 
 import numpy as np
 
-from mmaudit.benchmarks.pope.evidence import PER_IMAGE, Evidence, Numbers
-from mmaudit.benchmarks.pope.selection import Choice
+from mmaudit.benchmarks.pope.selection import PER_IMAGE, Choice
+from mmaudit.mentions.evidence import Evidence, Numbers
 
 _ROUNDS = 8
 _OFFERED_AT_ONCE = 96

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from mmaudit.benchmarks.pope.evidence import PER_IMAGE, Evidence
 from mmaudit.benchmarks.pope.exchange import exchange_images, surplus_of
-from mmaudit.benchmarks.pope.selection import choose
-from mmaudit.benchmarks.pope.wording import question_about
+from mmaudit.benchmarks.pope.selection import PER_IMAGE, choose
+from mmaudit.mentions.evidence import Evidence
+from mmaudit.mentions.wording import question_about
 
 _TOLERATED_IMBALANCE = 0.02  # of the questions, which lets the name alone score 51%
 

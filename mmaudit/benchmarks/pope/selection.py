@@ -8,9 +8,12 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from mmaudit.benchmarks.joining import POPE_SPLITS
-from mmaudit.benchmarks.pope.evidence import PER_IMAGE, Evidence, Mask, Numbers
+from mmaudit.mentions.evidence import Evidence, Mask, Numbers
 
 Scores = NDArray[np.float64]
+
+PER_IMAGE = 3
+"""Questions of each answer."""
 
 # The solver's time grows faster than its input, so it takes this many images at once.
 _BLOCK = 750
@@ -31,7 +34,7 @@ class Choice:
 def choose(
     evidence: Evidence, images: Numbers, rule: str, random: np.random.Generator
 ) -> dict[str, Choice]:
-    """The three splits for `images`, which must be among `evidence.eligible()`."""
+    """The three splits for `images`, which must be among `evidence.eligible(PER_IMAGE)`."""
     blocks: dict[str, list[tuple[Numbers, Numbers, Numbers, Scores]]] = {s: [] for s in POPE_SPLITS}
     surplus = {split: np.zeros(len(evidence.names), np.int64) for split in POPE_SPLITS}
     for block in np.array_split(images, -(-len(images) // _BLOCK)):

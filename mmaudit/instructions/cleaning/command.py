@@ -1,8 +1,6 @@
 """The `clean-instructions` command."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from itertools import chain
 from typing import Annotated, Any
 
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
@@ -10,21 +8,18 @@ from mmaudit.errors import MmauditError
 from mmaudit.instructions.cleaning.batches import TABLES, Cleaner, Mode
 from mmaudit.instructions.cleaning.report import Findings
 from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
-from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
 from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
+from mmaudit.instructions.inputs import WRAPPERS, add_inputs, nothing_checked, open_rows
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note, progress
 from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.annotations import Annotations, read_annotations
-from mmaudit.sources.conversations import Fields, read_conversation
+from mmaudit.sources.conversations import Fields
 from mmaudit.sources.files import is_remote, local_path
-from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
+from mmaudit.sources.records import source_name
 from mmaudit.sources.records.rewriter import Rewriter
-
-# Where a file that is one JSON object keeps its rows.
-_WRAPPERS = ("annotations", "data", "rows")
 
 
 @command
@@ -61,14 +56,14 @@ def clean_instructions(
     if images is not None and not is_remote(images) and not local_path(images).is_dir():
         raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
     with new_run(output) as run, tuned_for_batches():
-        first_row, batches = _open_rows(data)
+        first_row, batches = open_rows(data)
         decisions = decisions_for(run, "flag", review)
         note("Reading annotations")
         labels = read_annotations(annotations)
         known = KnownObjects(labels, as_list(vocabulary))
         cleaner = Cleaner(known, fields, mode, remove_short, decisions)
         if run:
-            _add_inputs(run, data, labels, as_list(vocabulary))
+            add_inputs(run, data, labels, as_list(vocabulary))
 
         totals, findings = Totals(), Findings(labels, fields)
         with ExitStack() as stack:
@@ -86,7 +81,7 @@ def clean_instructions(
                     findings.add(cleaned)
                 advance(len(cleaned.batch))
         if not totals.checked_rows:
-            raise _nothing_checked(source_name(data), totals, first_row, fields, labels)
+            raise nothing_checked(source_name(data), totals.skipped, first_row, fields, labels)
 
         categories = {*labels.label_sets["category"], *labels.negatives["category"].unique()}
         result = CleanedInstructions(
@@ -111,23 +106,6 @@ def clean_instructions(
     return result
 
 
-def _open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:
-    """The first row and all batches. Bad data is refused before the annotations are read."""
-    batches = read_batches(data, within=_WRAPPERS)
-    if (first := next(batches, None)) is None:
-        raise MmauditError(f"{source_name(data)} has no rows. Check that it is the right file.")
-    return first.row(0), chain([first], batches)
-
-
-def _add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Location]) -> None:
-    for name, digest in labels.inputs:
-        run.add_input("annotations", name, digest)
-    for location in vocabulary:
-        run.add_input("vocabulary", location)
-    for location in source_files(data):
-        run.add_input("data", location)
-
-
 def _declare(run: Run, file: str, image_field: str | None, images: Location | None) -> None:
     table = TableRecord(
         "cleaned",
@@ -136,31 +114,6 @@ def _declare(run: Run, file: str, image_field: str | None, images: Location | No
         images=[ImageColumn(image_field)],
         key=["id"],
         dropped_rows="dropped.parquet",
-        within=list(_WRAPPERS),
+        within=list(WRAPPERS),
     )
     run.declare("instructions", table, images=images)
-
-
-def _nothing_checked(
-    name: str, totals: Totals, row: Row, fields: Fields, labels: Annotations
-) -> MmauditError:
-    reasons = totals.skipped.most_common()
-    row_images = read_conversation(row, fields).images
-    present = f"The first row has the fields {', '.join(list(row)[:20])}."
-    if reasons[0][0] == NO_ANSWER:
-        remedy = f"{present} Name the right one with --turns-field or --answer-field."
-    elif reasons[0][0] == TEXT_ONLY:
-        remedy = f"{present} Name the image's with --image-field."
-    elif reasons[0][0] == NOTHING_ABSENT:
-        remedy = (
-            "Captions alone, or Open Images' boxes alone, do not say what is absent. "
-            "Add the instances, or the verified image-level labels, as another --annotations."
-        )
-    else:
-        annotated = labels.images["file_name"][0] or labels.images["id"][0]
-        remedy = (
-            f"The first row's image is {row_images[0][:200] if row_images else None!r}, and the "
-            f"annotations' is {annotated!r}. Give English rows and their images' annotations."
-        )
-    counts = "; ".join(f"{reason}: {n:,}" for reason, n in reasons)
-    return MmauditError(f"No row of {name} can be checked ({counts}). {remedy}")

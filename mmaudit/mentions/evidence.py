@@ -1,4 +1,4 @@
-"""What may be asked about each image, and how tempting each absent object is."""
+"""What is safely known about each image, and how tempting each absent object is."""
 
 import re
 from dataclasses import dataclass
@@ -13,9 +13,6 @@ from scipy import sparse
 from mmaudit.mentions import Vocabulary, find_mentions, load_vocabulary
 from mmaudit.mentions.inflection import plain_name
 from mmaudit.sources.annotations import Annotations
-
-PER_IMAGE = 3
-"""Questions of each answer."""
 
 # COCO classes that annotators and viewers take for each other. Any two in a group are.
 _LOOK_ALIKES = (
@@ -63,17 +60,17 @@ class Evidence:
         """For each object o, the sum over the image's objects o' of p(o | o')."""
         return np.asarray((self.present[images].astype(np.float64) @ self.given).toarray())
 
-    def eligible(self) -> Numbers:
-        """The images that have enough to ask, of both answers."""
-        images = np.flatnonzero(self.clear.sum(axis=1) >= PER_IMAGE)
+    def eligible(self, fewest: int) -> Numbers:
+        """The images with at least `fewest` clear objects, and as many absent ones."""
+        images = np.flatnonzero(self.clear.sum(axis=1) >= fewest)
         parts = np.array_split(images, len(images) * len(self.names) // _CELLS_AT_ONCE + 1)
-        return np.concatenate([part[self.absent(part).sum(axis=1) >= PER_IMAGE] for part in parts])
+        return np.concatenate([part[self.absent(part).sum(axis=1) >= fewest] for part in parts])
 
 
 def gather_evidence(
-    annotations: Annotations, min_area: float, asked: Numbers | None = None
+    annotations: Annotations, min_area: float, asked: Numbers | None = None, fewest: int = 0
 ) -> Evidence:
-    """`absent` holds for the images `asked`: by default, those with enough objects for POPE."""
+    """`absent` holds for the images `asked`: by default, those with `fewest` clear objects."""
     synonyms = {
         name: others
         for name, others in sorted(annotations.categories.rows())
@@ -94,7 +91,7 @@ def gather_evidence(
 
     # Any mention casts doubt, even a hedged one.
     if asked is None:
-        asked = np.flatnonzero(clear.sum(axis=1) >= PER_IMAGE)
+        asked = np.flatnonzero(clear.sum(axis=1) >= fewest)
     captions = captions.filter(np.isin(captions["image"].to_numpy(), asked))
     mentions = find_mentions(captions["caption"], vocabulary)
     named = matrix(mentions.select(captions["image"].gather(mentions["row"]), "category"))

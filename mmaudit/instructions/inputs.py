@@ -1,0 +1,59 @@
+"""What the commands that check instruction rows against annotations have in common."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from mmaudit.command import Location
+from mmaudit.errors import MmauditError
+from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
+from mmaudit.runs import Run
+from mmaudit.sources.annotations import Annotations
+from mmaudit.sources.conversations import Fields, read_conversation
+from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
+
+# Where a file that is one JSON object keeps its rows.
+WRAPPERS = ("annotations", "data", "rows")
+
+
+def open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:
+    """The first row and all batches. Bad data is refused before the annotations are read."""
+    batches = read_batches(data, within=WRAPPERS)
+    if (first := next(batches, None)) is None:
+        raise MmauditError(f"{source_name(data)} has no rows. Check that it is the right file.")
+    return first.row(0), chain([first], batches)
+
+
+def add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Location]) -> None:
+    for name, digest in labels.inputs:
+        run.add_input("annotations", name, digest)
+    for location in vocabulary:
+        run.add_input("vocabulary", location)
+    for location in source_files(data):
+        run.add_input("data", location)
+
+
+def nothing_checked(
+    name: str, skipped: Counter[str], row: Row, fields: Fields, labels: Annotations
+) -> MmauditError:
+    reasons = skipped.most_common()
+    row_images = read_conversation(row, fields).images
+    present = f"The first row has the fields {', '.join(list(row)[:20])}."
+    if reasons[0][0] == NO_ANSWER:
+        remedy = f"{present} Name the right one with --turns-field or --answer-field."
+    elif reasons[0][0] == TEXT_ONLY:
+        remedy = f"{present} Name the image's with --image-field."
+    elif reasons[0][0] == NOTHING_ABSENT:
+        remedy = (
+            "Captions alone, or Open Images' boxes alone, do not say what is absent. "
+            "Add the instances, or the verified image-level labels, as another --annotations."
+        )
+    else:
+        annotated = labels.images["file_name"][0] or labels.images["id"][0]
+        remedy = (
+            f"The first row's image is {row_images[0][:200] if row_images else None!r}, and the "
+            f"annotations' is {annotated!r}. Give English rows and their images' annotations."
+        )
+    counts = "; ".join(f"{reason}: {n:,}" for reason, n in reasons)
+    return MmauditError(f"No row of {name} can be checked ({counts}). {remedy}")
