@@ -5,7 +5,9 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -161,17 +163,19 @@ def _without_empty_end(options: list[str]) -> list[str]:
     return options
 
 
+def parsed_cell(cell: Any) -> Any:
+    """A list or dict written as JSON or Python, or else the cell as it is."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return parse(cell)
+    return cell
+
+
 def _listed_options(cell: str | None) -> list[str]:
     """A JSON or Python list or dict, or labelled text."""
     cell = (cell or "").strip()
-    listed = None
-    if cell.startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                listed = parse(cell)
-                break
-            except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                continue
+    listed = parsed_cell(cell)
     if isinstance(listed, dict):
         listed = [listed[key] for key in sorted(listed, key=str)]
     if not isinstance(listed, list):
@@ -191,14 +195,14 @@ def _gold_indexes(
 ) -> tuple[str, list[int | None]]:
     """Read the whole column one way, since "B" or "2" may be a label or an option's text."""
     if not any(options):
-        letters = {gold: _by_letter(gold or "", []) for gold in set(golds)}
+        letters = {gold: by_letter(gold or "", []) for gold in set(golds)}
         return "letter", [letters[gold] for gold in golds]
     pairs = [(gold or "", choices) for gold, choices in zip(golds, options, strict=True)]
-    by_letter = [_by_letter(*pair) for pair in pairs]
-    readings = [("letter", by_letter)]
-    if None in by_letter:
+    lettered = [by_letter(*pair) for pair in pairs]
+    readings = [("letter", lettered)]
+    if None in lettered:
         by_text = [_by_text(*pair) for pair in pairs]
-        mixed = [b if a is None else a for a, b in zip(by_letter, by_text, strict=True)]
+        mixed = [b if a is None else a for a, b in zip(letters, by_text, strict=True)]
         readings += [("text", by_text), ("letter", mixed), ("number", _by_number(pairs))]
     return min(readings, key=lambda reading: reading[1].count(None))
 
@@ -208,13 +212,13 @@ def moved_gold(gold: str, notation: str, options: list[str], old: int, new: int)
     if notation == "number":
         return str(int(gold) + new - old)
     match = _LETTER.fullmatch(gold) or _LABELLED.fullmatch(gold)
-    if notation == "text" or not match or _by_letter(gold, options) != old:
+    if notation == "text" or not match or by_letter(gold, options) != old:
         return gold
     letter = LETTERS[new] if match[1].isupper() else LETTERS[new].lower()
     return gold[: match.start(1)] + letter + gold[match.end(1) :]
 
 
-def _by_letter(gold: str, options: list[str]) -> int | None:
+def by_letter(gold: str, options: list[str]) -> int | None:
     match = _LETTER.fullmatch(gold) or (_LABELLED.fullmatch(gold) if options else None)
     if not match or not match[1].isascii():
         return None

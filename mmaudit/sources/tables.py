@@ -113,15 +113,22 @@ def read_table(
     name = source_name(source)
     if isinstance(source, pl.DataFrame):
         return _tidy(name, source)
-    if isinstance(source, str | os.PathLike) and not local_path(source).is_dir():
-        with open_input(source) as file:
-            start = file.read(4096)
-            if file.seekable() and not _holds_records(name, start):
-                file.seek(0)
-                if start.startswith(b"PK\x03\x04"):
-                    return _tidy(name, read_workbook(name, file, keys, unnamed))
-                return _tidy(name, read_delimited(name, file, keys, unnamed, only_expected))
-    return _tidy(name, _read_records(name, source, keys if only_expected else set()))
+    if not is_grid(source):
+        return _tidy(name, _read_records(name, source, keys if only_expected else set()))
+    with open_input(source) as file:
+        is_workbook = file.read(4) == b"PK\x03\x04"
+        file.seek(0)
+        if is_workbook:
+            return _tidy(name, read_workbook(name, file, keys, unnamed))
+        return _tidy(name, read_delimited(name, file, keys, unnamed, only_expected))
+
+
+def is_grid(source: Any) -> bool:
+    """Whether `source` is CSV, TSV or xlsx. Anything else is for `read_batches`."""
+    if not isinstance(source, str | os.PathLike) or local_path(source).is_dir():
+        return False
+    with open_input(source) as file:
+        return file.seekable() and not _holds_records(source_name(source), file.read(4096))
 
 
 def _holds_records(name: str, start: bytes) -> bool:

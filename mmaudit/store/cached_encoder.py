@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmaudit.errors import MmauditError
 from mmaudit.hardware import Precision, fastest_precision
 from mmaudit.models import ImageModel
 from mmaudit.progress import note, progress
@@ -80,7 +79,7 @@ class CachedEncoder:
         if total := sum(images.height for _, images in missing):
             task = "Settling in fp32" if exact else "Encoding"
             with progress(f"{task} ({self.model.name})", total) as advance:
-                reread = chain.from_iterable(_reread(*part) for part in missing)
+                reread = chain.from_iterable(corpus.reread(rows) for corpus, rows in missing)
                 self._encode(reread, advance, exact=exact)
 
     def places(self, hashes: pl.Series) -> pl.DataFrame:
@@ -182,14 +181,3 @@ class CachedEncoder:
                 writer.add(hashes, vectors)
                 self.encoded[precision] += len(hashes)
                 advance(len(hashes))
-
-
-def _reread(corpus: Corpus, images: pl.DataFrame) -> Iterator[ImageBytes]:
-    for sha256, data in corpus.read(images):
-        if data is None:
-            name, path = images.filter(sha256=sha256).select("id", "path").row(0)
-            raise MmauditError(
-                f"{name} ({path}) changed or vanished while this command ran. "
-                "Run it again: the store has kept the work so far."
-            )
-        yield ImageBytes(sha256, data)

@@ -52,6 +52,12 @@ def coco_ids(names: pl.Series) -> pl.Series:
     return parse_names(names)["coco"].cast(pl.Int64, strict=False).alias("coco_id")
 
 
+def genome_ids(names: pl.Series) -> pl.Series:
+    """The id in each name under a Visual Genome or GQA folder, as text, or null."""
+    is_genome = pl.col("stem").str.contains(_GENOME_NAME)
+    return parse_names(names).select(pl.when(is_genome).then("digits")).to_series()
+
+
 class _Lookup:
     """A dict for columns of text. Unlike a join, it is built only once."""
 
@@ -113,8 +119,7 @@ class NameIndex:
         """For each name its `image`, or else the `reason` that it has none."""
         parsed = parse_names(names)
         if parsed["is_other"].any():
-            is_genome = pl.col("stem").str.contains(_GENOME_NAME)
-            mapped = self._genome.get(parsed.select(pl.when(is_genome).then("digits")).to_series())
+            mapped = self._genome.get(genome_ids(names))
             parsed = parsed.with_columns(pl.col("coco").fill_null(mapped))
         found = self._coco.get(parsed["coco"])
         if len(rest := found.is_null().arg_true()):

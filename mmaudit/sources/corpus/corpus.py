@@ -29,6 +29,10 @@ _READERS, _IMAGES_PER_READ = 8, 8
 _ROWS_PER_FRAME = 1 << 16
 
 
+class NoReadableImage(MmauditError):
+    """The corpus has been scanned, and all of it is in `skipped`."""
+
+
 class ImageBytes(NamedTuple):
     sha256: str
     data: bytes
@@ -88,7 +92,7 @@ class Corpus:
         if self.images.is_empty():
             first = self.skipped.head(1).rows()
             example = "".join(f" The first is {name}: {why}." for name, why in first)
-            raise MmauditError(
+            raise NoReadableImage(
                 f"{', '.join(self.names)} has no readable image among {self.skipped.height:,}."
                 f"{example} If it names images by relative path, give their root with --images "
                 "(or --against-images)."
@@ -121,6 +125,17 @@ class Corpus:
             listing.memory.path: listing.memory for listing in self._listings if listing.memory
         }
         return read_images(images, memory)
+
+    def reread(self, images: pl.DataFrame) -> Iterator[ImageBytes]:
+        """As `read`, for work that cannot go on without every image."""
+        for sha256, data in self.read(images):
+            if data is None:
+                name, path = images.filter(sha256=sha256).select("id", "path").row(0)
+                raise MmauditError(
+                    f"{name} ({path}) changed or vanished while this command ran. "
+                    "Run it again: the store has kept the work so far."
+                )
+            yield ImageBytes(sha256, data)
 
     def _id_prefixes(self) -> list[str]:
         """With several sources, ids begin with the shortest name that tells them apart."""

@@ -48,16 +48,46 @@ def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
     path = absolute(source)
     if _is_folder(path):
         files = walk_files(path)
-        if any(mark in files for mark in _DATASET_MARKS) and any(".arrow" in f for f in files):
+        if _is_saved_dataset(files):
             return Listing(row_entries(row_sources.SavedDataset(path), "", options))
-        return _listing(_corpus_files(files, source), options)
+        chosen = _corpus_files(files, source)
+        if others := sorted({PurePosixPath(name).suffix for name in files.keys() - chosen.keys()}):
+            note(f"Passing over {len(files) - len(chosen):,} other files ({' '.join(others[:8])}).")
+        return _listing(chosen, options)
     if _exists(path):
         return Listing(_file_entries(PurePosixPath(path).name, path, "", options))
     if files := match_files(path):
         return _listing(files, options)
-    raise MmauditError(
+    raise _absent(source)
+
+
+def _absent(source: object) -> MmauditError:
+    return MmauditError(
         f"{source} does not exist. Check the path; a dataset on the Hub is hf://datasets/ORG/NAME."
     )
+
+
+def row_sources_of(source: Any) -> list[Any]:
+    """The files and datasets that hold the rows of a corpus. Image files and tars have none."""
+    if not isinstance(source, str | os.PathLike):
+        return list(source.values()) if isinstance(source, dict) else [source]
+    if row_sources.HUB_DATASET.fullmatch(os.fspath(source)):
+        return list(row_sources.HubDataset.pinned(os.fspath(source)).splits(None).values())
+    path = absolute(source)
+    if _is_folder(path):
+        if _is_saved_dataset(files := walk_files(path)):
+            return list(row_sources.SavedDataset(path).splits(None).values())
+        files = _corpus_files(files, source)
+    elif _exists(path):
+        files = {PurePosixPath(path).name: os.fspath(source)}
+    elif not (files := match_files(path)):
+        raise _absent(source)
+    names = sorted(files, key=_natural_order)
+    return [files[n] for n in names if not (_may_be_image(n) or n.lower().endswith(TAR_SUFFIXES))]
+
+
+def _is_saved_dataset(files: Files) -> bool:
+    return any(mark in files for mark in _DATASET_MARKS) and any(".arrow" in f for f in files)
 
 
 def _listing(files: Files, options: CorpusOptions) -> Listing:
@@ -97,8 +127,6 @@ def _corpus_files(files: Files, source: object) -> Files:
             f"{source} holds no images, tar shards or Parquet files. Name a folder that does, "
             "or a file that lists the images."
         )
-    if others := sorted({PurePosixPath(name).suffix for name in files.keys() - chosen.keys()}):
-        note(f"Passing over {len(files) - len(chosen):,} other files ({' '.join(others[:8])}).")
     return chosen
 
 

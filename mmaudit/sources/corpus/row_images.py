@@ -33,7 +33,7 @@ def row_entries(source: RowSource, prefix: str, options: CorpusOptions) -> Itera
             number = f"{prefix}{split}{numbers[split]}"
             numbers[split] += 1
             place = Locator(source.kind, source.path, part, index, options.column)
-            references = _references(row, options.column, source.path)
+            references = references_of(row, options.column, source.path)
             has_images, columns = has_images or bool(references), columns or list(row)
             if not references:
                 yield Entry(number, place, UnreadableImage("the row has no image"))
@@ -61,7 +61,7 @@ def read_embedded(source: RowSource, locators: list[Locator]) -> Iterator[bytes]
             wanted[locator.row].append(locator)
         for index, row in enumerate(source.rows(part)):
             for locator in wanted.pop(index, ()):
-                references = dict(enumerate(_references(row, locator.column, source.path)))
+                references = dict(enumerate(references_of(row, locator.column, source.path)))
                 found = references.get(locator.item or 0)
                 yield found.data if isinstance(found, EmbeddedImage) else b""
             if not wanted:
@@ -69,7 +69,7 @@ def read_embedded(source: RowSource, locators: list[Locator]) -> Iterator[bytes]
         yield from (b"" for rest in wanted.values() for _ in rest)
 
 
-def _references(row: Row, column: str | None, source: str) -> list[ImageReference]:
+def references_of(row: Row, column: str | None, source: str) -> list[ImageReference]:
     """Bytes in the row win over a name beside them, which is often only where they came from."""
     found = [inline(reference) for reference in image_references(row, column)]
     if column or any(isinstance(reference, EmbeddedImage) for reference in found):
