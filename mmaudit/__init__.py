@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mmaudit.embedding import embed as embed
     from mmaudit.instructions.chair import score_chair as score_chair
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
+    from mmaudit.leakage.command import check_leakage as check_leakage
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
     from mmaudit.pipeline.command import run as run
     from mmaudit.publishing.export import export as export

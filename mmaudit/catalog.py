@@ -19,6 +19,7 @@ COMMANDS: dict[str, str] = {
     "score pope": "mmaudit.benchmarks.pope.score",
     "score choices": "mmaudit.benchmarks.choices",
     "score mmvp": "mmaudit.benchmarks.mmvp",
+    "check-leakage": "mmaudit.leakage.command",
     "clean-instructions": "mmaudit.instructions.cleaning.command",
     "review": "mmaudit.reviewing.command",
     "run": "mmaudit.pipeline.command",

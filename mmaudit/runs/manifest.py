@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 _LIBRARIES = {
     "mmaudit": "mmaudit",
     "PIL": "pillow",
+    "cv2": "opencv-python-headless",
     "datasets": "datasets",
     "numpy": "numpy",
     "open_clip": "open_clip_torch",

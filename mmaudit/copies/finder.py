@@ -1,0 +1,117 @@
+"""Checking a benchmark against training sets: images, source ids and text."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import polars as pl
+
+from mmaudit.command import Location
+from mmaudit.copies.coverage import row_statuses, unread_images
+from mmaudit.copies.images import COPIES, find_copies
+from mmaudit.copies.inventory import Inventory
+from mmaudit.copies.leaks import KINDS, Leaks
+from mmaudit.copies.sides import Rows, Side
+from mmaudit.copies.sides.rows import IMAGES, TEXTS, conform
+from mmaudit.copies.texts import TextSearch
+from mmaudit.copies.twins import list_twins
+from mmaudit.errors import MmauditError
+from mmaudit.hardware import check_device
+from mmaudit.models import find_model
+from mmaudit.progress import progress
+from mmaudit.search.faiss_library import check_faiss
+from mmaudit.store import CachedEncoder, open_store
+
+_ROWS_PER_SEARCH = 200_000
+
+
+class LeakFinder:
+    def __init__(
+        self, model: str, store: Location | None, device: str, genome: pl.DataFrame
+    ) -> None:
+        check_device(device)
+        self._model, self._store, self._device, self._genome = model, store, device, genome
+
+    @cached_property
+    def _encoder(self) -> CachedEncoder:
+        """In fp32 throughout. Rough vectors would change which candidates are compared, and
+        settling all those near the cut costs more than the rough pass saves."""
+        check_faiss()
+        return CachedEncoder(open_store(self._store), find_model(self._model), self._device, "fp32")
+
+    def find(self, benchmark: Side, against: Sequence[Side]) -> Leaks:
+        ours, texts = self._read_benchmark(benchmark)
+        found, trains, has_text = [], [], False
+        for side in against:
+            search = TextSearch(texts)
+            train, train_has_text = self._read_train(side, ours, search)
+            has_text |= train_has_text
+            ours, train, copies = self._compare(ours, train)
+            found.append(list_twins(ours, train, copies, search))
+            trains.append(train)
+        strongest = pl.col("kind").cast(pl.Enum(list(KINDS))), -pl.col("score")
+        leaks = pl.concat(found).sort(
+            "row", *strongest, "train", "train_row", "image", "train_image"
+        )
+        rows = row_statuses(ours, trains, texts["row"] if has_text else texts["row"].clear(), leaks)
+        model = self._encoder.model if ours.is_encoded else None
+        return Leaks(leaks, rows, unread_images(trains), ours, trains, model)
+
+    def _read_benchmark(self, side: Side) -> tuple[Inventory, pl.DataFrame]:
+        if not side.parts:
+            texts = TEXTS.to_frame().with_columns(has_image=False, image_key=None)
+            return Inventory.of_bare_images(side, None, self._genome), texts
+        rows = Rows.joined(list(side.rows()))
+        ours = Inventory.of(side, rows, self._genome)
+        keys = ours.images.group_by("row").agg(image_key=pl.first("image"))
+        return ours, rows.texts_with_images().join(
+            keys, on="row", how="left", maintain_order="left"
+        )
+
+    def _read_train(
+        self, side: Side, ours: Inventory, search: TextSearch
+    ) -> tuple[Inventory, bool]:
+        """One pass over the rows. Returns whether any has a question."""
+        if not side.parts:
+            encoder = self._encoder if ours.has_a_file else None
+            return Inventory.of_bare_images(side, encoder, self._genome), False
+        kept, waiting, has_text = [], [], False
+        with progress(f"Reading {side.name}") as advance:
+            for rows in side.rows():
+                has_text |= not rows.texts.is_empty()
+                waiting.append(rows.texts_with_images())
+                if sum(texts.height for texts in waiting) >= _ROWS_PER_SEARCH:
+                    search.add(pl.concat(waiting))
+                    waiting = []
+                # Images inside records are read again when they are needed.
+                images = rows.images if side.grid else conform(rows.images.drop("data"), IMAGES)
+                kept.append(Rows(rows.items, images, TEXTS.to_frame()))
+                advance(rows.items.height)
+            if waiting:
+                search.add(pl.concat(waiting))
+        return Inventory.of(side, Rows.joined(kept), self._genome), has_text
+
+    def _compare(
+        self, ours: Inventory, train: Inventory
+    ) -> tuple[Inventory, Inventory, pl.DataFrame]:
+        """No model is loaded unless both sides have files."""
+        if ours.images.is_empty() or train.images.is_empty():
+            return ours, train, COPIES.to_frame()
+        if ours.has_a_file and train.has_a_file:
+            ours, train = ours.scanned(self._encoder), train.scanned(self._encoder)
+        else:
+            ours, train = (s if s.has_a_file else s.scanned(None) for s in (ours, train))
+        for inventory in (ours, train):
+            _refuse_wrong_root(inventory)
+        if not (ours.corpus and train.corpus):
+            return ours, train, COPIES.to_frame()
+        return ours, train, find_copies(ours.corpus, train.corpus, self._encoder, self._device)
+
+
+def _refuse_wrong_root(inventory: Inventory) -> None:
+    side, faults = inventory.side, inventory.faults
+    if side.images is not None and faults.height == inventory.images.height:
+        raise MmauditError(
+            f"None of the images of {side.name} can be read under {side.images}. The first is "
+            f"{faults[0, 'image']}: {faults[0, 'fault']}. Name the folder that those names start "
+            "from, or leave the root out to check only ids and text."
+        )

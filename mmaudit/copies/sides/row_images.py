@@ -1,0 +1,79 @@
+"""The images that a table's rows name or hold."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from mmaudit.copies.sides.rows import IMAGES, conform
+from mmaudit.sources import questions
+from mmaudit.sources.conversations import EmbeddedImage, Fields
+from mmaudit.sources.conversations.fields import find_keys
+from mmaudit.sources.corpus.row_images import references_of
+from mmaudit.sources.records import Row
+from mmaudit.sources.tables import Table
+
+INLINE = r"^(data:|/9j/|iVBORw0KGgo)"
+_SOURCE_IDS = ("coco_url", "image_source", "image_name", "image_id", "img_id")
+_COCO_IDS = ("coco_id", "coco_image_id")
+_NUMBERED_IMAGES = [f"image_{n}" for n in range(1, 10)]
+
+
+def table_images(table: Table, rows: pl.DataFrame, chosen: str | None) -> pl.DataFrame:
+    usual = table.find(*questions.IMAGE, *find_keys(tuple(table.rows.columns), Fields()).image)
+    found = [usual, *map(table.find, _NUMBERED_IMAGES)]
+    if chosen and table.find(chosen):
+        found = [table.find(chosen)]
+    columns = list(dict.fromkeys(filter(None, found)))
+    if not columns and (paths := table.find("path", "filepath", "file", "url")):
+        columns = [paths]
+    images = pl.concat([IMAGES.to_frame(), *(_column_images(table, rows, c) for c in columns)])
+
+    if column := table.find(*_COCO_IDS):
+        source_ids = "coco/" + table.ids(column)
+    elif column := table.find(*_SOURCE_IDS):
+        source_ids = table.ids(column)
+    else:
+        return images.sort("row", maintain_order=True)
+    stated = pl.DataFrame({"source_id": source_ids}).with_row_index("row").drop_nulls()
+    stated = stated.cast({"row": pl.Int64})
+    return images.drop("source_id").join(stated, on="row", how="full", coalesce=True).sort("row")
+
+
+def _column_images(table: Table, rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    cells = table.rows[column]
+    if not cells.dtype.is_nested() and cells.dtype != pl.Binary:
+        cells = table.ids(column)
+        if cells.str.contains(INLINE).any():
+            cells = _from_holders(cells, rows["id"], cells.is_not_null())
+        elif not cells.str.contains(r"^[\[{]").any():
+            return conform(cells.to_frame("name").with_row_index("row").drop_nulls(), IMAGES)
+    records = ({column: questions.parsed_cell(cell)} for cell in cells.to_list())
+    return images_in(records, column, table.name)
+
+
+def _from_holders(cells: pl.Series, ids: pl.Series, among: pl.Series) -> pl.Series:
+    """In VLMEvalKit's files, a short cell is the index of the row that holds the image."""
+    holds = cells.str.contains(INLINE) & among
+    return cells.replace(dict(zip(ids.filter(holds), cells.filter(holds), strict=True)))
+
+
+def with_images_in_place(table: Table, is_kept: pl.Series) -> pl.DataFrame:
+    """The table's rows, none of which relies for its image on a row that is not kept."""
+    column, ids = table.find("image"), table.find("index")
+    if not column or not ids or table.rows[column].dtype != pl.String:
+        return table.rows
+    return table.rows.with_columns(_from_holders(table.rows[column], table.ids(ids), ~is_kept))
+
+
+def images_in(records: Iterable[Row], column: str | None, source: str) -> pl.DataFrame:
+    found: list[Any] = []
+    for row, record in enumerate(records):
+        for image in references_of(record, column, source):
+            if isinstance(image, EmbeddedImage):
+                digest = hashlib.sha256(image.data).hexdigest()
+                found.append((row, None, image.path, digest, image.data))
+            else:
+                found.append((row, image, None, None, None))
+    return pl.DataFrame(found, IMAGES, orient="row")

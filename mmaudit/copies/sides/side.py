@@ -1,0 +1,138 @@
+"""What a benchmark or training set is, and where its images are."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from pathlib import PurePosixPath
+from typing import Any, Self
+
+import polars as pl
+
+from mmaudit.command import Location, as_list
+from mmaudit.copies.sides.layouts import rows_of_batch, rows_of_table
+from mmaudit.copies.sides.rows import WRAPPERS, Rows
+from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.runs.manifest import MANIFEST
+from mmaudit.sources.annotations.names import parse_names
+from mmaudit.sources.conversations.fields import Fields, find_keys
+from mmaudit.sources.corpus import Corpus, CorpusOptions
+from mmaudit.sources.corpus.discovery import list_files, row_sources_of
+from mmaudit.sources.corpus.entries import absolute, has_image_suffix
+from mmaudit.sources.files import local_path
+from mmaudit.sources.questions import KNOWN
+from mmaudit.sources.records import Batch, read_batches, source_name
+from mmaudit.sources.tables import Table, is_grid, read_table
+
+_PICTURE_COLUMNS = ("path", "filename", "url")
+
+
+class Side:
+    """A source of rows, or of bare images. Nothing is read until it is asked for."""
+
+    def __init__(
+        self, source: Any, images: Location | None = None, image_column: str | None = None
+    ) -> None:
+        self.source = source
+        self.name = without_secrets(source_name(source))
+        self.images = images
+        self._image_column = image_column
+        is_path = isinstance(source, str | os.PathLike)
+        if is_path and (local_path(source) / MANIFEST).is_file():
+            raise MmauditError(f"{self.name} is a run. Name one of the data files in it.")
+        if (
+            images is not None
+            and "://" not in os.fspath(images)
+            and not local_path(images).is_dir()
+        ):
+            raise MmauditError(f"The image root {images} is not a folder. Check the path.")
+        self.parts = row_sources_of(source)
+        """The files or datasets that hold its rows. None of them, for bare images."""
+
+    @classmethod
+    def each(cls, sources: Any, images: Location | None, column: str | None = None) -> list[Self]:
+        """One source or a list of them. A list of dicts is one."""
+        listed = as_list(sources)
+        is_rows = all(type(source) is dict for source in listed)
+        return [cls(source, images, column) for source in ([listed] if is_rows else listed)]
+
+    @property
+    def is_one_table(self) -> bool:
+        """Whether its rows can be written back as one file: Parquet shards can."""
+        return len(self.parts) < 2 or all(str(part).endswith(".parquet") for part in self.parts)
+
+    @cached_property
+    def grid(self) -> Table | None:
+        """The whole of a CSV, TSV or xlsx file, or of a polars table."""
+        if len(self.parts) == 1 and (is_grid(self.parts[0]) or _is_flat_frame(self.source)):
+            return read_table(self.parts[0], (*KNOWN, *_PICTURE_COLUMNS))
+        return None
+
+    @cached_property
+    def root(self) -> str:
+        """The folder that image names start from."""
+        if self.images is not None and self.parts:
+            return absolute(self.images)
+        if not isinstance(self.source, str | os.PathLike):
+            return absolute(".")
+        place = absolute(self.source)
+        return place if local_path(place).is_dir() else re.sub(r"[/\\][^/\\]*$", "", place)
+
+    def records(self) -> Iterator[Batch]:
+        """Its batches, with rows numbered through all of its parts."""
+        start = 0
+        for batch in chain.from_iterable(read_batches(p, within=WRAPPERS) for p in self.parts):
+            batch.start = start
+            start += len(batch)
+            yield batch
+
+    def rows(self) -> Iterator[Rows]:
+        if self.grid:
+            found = iter([rows_of_table(self.grid, self._image_column)])
+        else:
+            found = (rows_of_batch(batch, self._image_column) for batch in self.records())
+        if (first := next(found, None)) is None:
+            raise MmauditError(f"{self.name} has no rows. Check that it is the right file.")
+        return map(self._with_files, chain([first], found))
+
+    def corpus(self, images: pl.DataFrame) -> Corpus:
+        """The images of `Rows.images`. A named one has its name for an id."""
+        options = CorpusOptions(self.root if self.parts else None)
+        if not self.parts:
+            return Corpus([self.source], options)
+        if (images["sha256"].is_not_null() & images["data"].is_null()).any():
+            return Corpus([self.source], replace(options, column=self._image_column))
+        held = pl.struct(bytes="data", path="name").alias("image")
+        listed = images.select(held, id=pl.coalesce("name", "sha256")).drop_nulls("id")
+        return Corpus([listed.unique("id", maintain_order=True)], options)
+
+    def _with_files(self, rows: Rows) -> Rows:
+        """Where a row gives only an id, as MMVP's and VQA's do, find the file that has it."""
+        images = rows.images
+        if self.images is None:
+            return rows
+        if images.is_empty() and rows.items["id"].is_in(self._files["key"].implode()).any():
+            images = Rows.of_images(rows.items["id"]).images.with_columns(rows.items["row"])
+        named = pl.coalesce("name", pl.when(pl.col("sha256").is_null()).then("source_id"))
+        keys = parse_names(images.select(named).to_series()).select(
+            pl.when(pl.col("path") == pl.col("stem")).then(pl.coalesce("coco", "number", "stem"))
+        )
+        if keys.to_series().is_not_null().any():
+            files = keys.to_series().replace_strict(*self._files, default=None)
+            images = images.with_columns(name=files.fill_null(images["name"]))
+        return replace(rows, images=images)
+
+    @cached_property
+    def _files(self) -> pl.DataFrame:
+        """key, name: the images under the root that one id alone leads to."""
+        names = [n for n in list_files(self.root) if has_image_suffix(n) and n.isprintable()]
+        bare = pl.Series([PurePosixPath(name).stem for name in names], dtype=pl.String)
+        keys = parse_names(bare).select(key=pl.coalesce("coco", "number", "stem"))
+        return keys.with_columns(name=pl.Series(names, dtype=pl.String)).unique("key", keep="none")
+
+
+def _is_flat_frame(source: Any) -> bool:
+    """Not conversations, which are read as records."""
+    return isinstance(source, pl.DataFrame) and not find_keys(tuple(source.columns), Fields()).turns

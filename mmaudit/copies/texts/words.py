@@ -1,0 +1,115 @@
+"""Text as words, and how much each word says about which question it is in."""
+
+import polars as pl
+
+from mmaudit.sources.annotations.part import COCO_CLASSES
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_WORD = rf"[0-9]+(?:\.[0-9]+)?|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|[{_UNSPACED}]"
+# What prompts add around a question.
+_WRAPPING = (
+    r"<img>[^<]*</img>|<\|?/?image[^<>]{0,12}>|\bpicture [0-9]+:|(?m:^ *(?:question|q|hint) ?:)"
+    r"|\b(?:please )?(?:answer (?:with|using|the question|yes or no|in (?:one|a single))"
+    r"|(?:select|choose) the (?:correct|best) (?:answer|option) from)[^.?:\n]*|['’]s\b"
+)
+
+FUNCTION_WORDS = frozenset(
+    [
+        "a",
+        "an",
+        "the",
+        "is",
+        "are",
+        "was",
+        "were",
+        "be",
+        "been",
+        "being",
+        "am",
+        "do",
+        "does",
+        "did",
+        "has",
+        "have",
+        "had",
+        "of",
+        "in",
+        "on",
+        "at",
+        "to",
+        "for",
+        "from",
+        "by",
+        "with",
+        "as",
+        "and",
+        "or",
+        "this",
+        "that",
+        "these",
+        "those",
+        "it",
+        "its",
+        "there",
+        "their",
+        "his",
+        "her",
+        "they",
+        "them",
+        "he",
+        "she",
+        "we",
+        "you",
+        "your",
+        "i",
+        "me",
+        "my",
+        "please",
+        "can",
+        "could",
+        "would",
+        "will",
+        "shall",
+        "tell",
+        "s",
+        "what",
+        "which",
+    ]
+)
+"""Two wordings of one question may differ in these."""
+
+_EVERYDAY = """
+    how why who whom whose when where not no yes any many much some all each both other another
+    more most less least than about into onto over under above below behind beside between near
+    next front back left right top bottom middle center centre side inside outside up down off out
+    image picture photo photograph figure scene shown show see seen visible appear look like
+    depicted describe description detail detailed briefly provide given give following based
+    according answer question option correct correctly best main likely true false none object
+    thing item kind type color colour shape size number count position located location made
+    material name called present contain doing wearing holding sitting standing playing riding
+    eating looking lying walking using used taken facing man men woman women boy girl child
+    children people person animal food room table shirt hat sky tree grass water wall floor ground
+    street road building window door plate sign background foreground weather time day sport red
+    green blue yellow black white brown gray grey orange pink purple big large small little tall
+    long short same different open closed zero one two three four five six seven eight nine ten
+    nan pair chart graph value
+"""
+_COMMON = frozenset(
+    word + ending
+    for word in (_EVERYDAY + " ".join(COCO_CLASSES)).split()
+    for ending in ("", "s", "es")
+)
+PLAIN_WORDS = FUNCTION_WORDS | _COMMON
+"""Questions about any photo are made of these, so two writers often hit on the same one."""
+
+
+def words(text: pl.Expr) -> pl.Expr:
+    plain = text.fill_null("").str.normalize("NFKC").str.to_lowercase()
+    return plain.str.replace_all(_WRAPPING, " ").str.extract_all(_WORD)
+
+
+def weight(word: str) -> float:
+    """1 for a word that helps to tell a question from all others."""
+    if word in PLAIN_WORDS:
+        return 0
+    return 1 if len(word) > 2 or (len(word) == 2 and word.isdigit()) else 0.35

@@ -1,0 +1,1 @@
+"""Whether a benchmark is in a training set."""

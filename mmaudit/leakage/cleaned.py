@@ -1,0 +1,66 @@
+"""Writing the benchmark without its leaks, in the format that it came in."""
+
+from pathlib import Path
+
+import polars as pl
+
+from mmaudit.copies.leaks import Leaks
+from mmaudit.copies.sides import WRAPPERS, Side
+from mmaudit.copies.sides.row_images import with_images_in_place
+from mmaudit.runs import ImageColumn, Run, TableRecord
+from mmaudit.sources.records.rewriter import Rewriter
+from mmaudit.sources.tables import Table
+
+
+def write_cleaned(run: Run, leaks: Leaks) -> str:
+    """Unchecked rows stay. Returns the file's name."""
+    side, leaked = leaks.benchmark.side, leaks.having("leaked")
+    run.write_table("dropped", leaked.select("row", "id"))
+    if not side.parts:
+        kept = leaks.rows.filter(pl.col("status") != "leaked").select(image="id")
+        path = run.file("cleaned.jsonl")
+        path.write_bytes(kept.write_ndjson().encode())
+    elif side.grid:
+        path = _write_grid(run, side, side.grid, leaked["row"])
+    else:
+        path = _write_records(run, side, set(leaked["row"]))
+    table = TableRecord(
+        "cleaned",
+        path.name,
+        source="benchmark",
+        images=[ImageColumn()],
+        dropped_rows="dropped.parquet",
+        within=list(WRAPPERS),
+    )
+    run.declare("questions" if side.parts else "rows", table, images=side.root)
+    return path.name
+
+
+def _write_records(run: Run, side: Side, leaked: set[int]) -> Path:
+    with Rewriter(side.parts[0], lambda extension: run.file("cleaned" + extension)) as rewriter:
+        for batch in side.records():
+            dropped = (index for index in range(len(batch)) if batch.start + index in leaked)
+            rewriter.write(batch, dict.fromkeys(dropped))
+    return rewriter.path
+
+
+def _write_grid(run: Run, side: Side, table: Table, leaked: pl.Series) -> Path:
+    is_kept = ~pl.int_range(table.rows.height, eager=True).is_in(leaked.implode())
+    kept = with_images_in_place(table, is_kept).filter(is_kept)
+    if not table.is_grid:
+        run.write_table("cleaned", kept)
+        return run.file("cleaned.parquet")
+    suffix = Path(side.name).suffix.lower()
+    if suffix == ".xlsx":
+        import xlsxwriter
+
+        as_text = {"strings_to_formulas": False, "strings_to_urls": False}
+        with xlsxwriter.Workbook(path := run.file("cleaned.xlsx"), as_text) as workbook:
+            sheet = workbook.add_worksheet()
+            for number, row in enumerate([kept.columns, *kept.rows()]):
+                sheet.write_row(number, 0, row)
+        return path
+    path = run.file("cleaned.tsv" if suffix == ".tsv" else "cleaned.csv")
+    with path.open("wb") as file:
+        kept.write_csv(file, separator="\t" if suffix == ".tsv" else ",")
+    return path

@@ -1,0 +1,110 @@
+"""The `check-leakage` command."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import polars as pl
+
+from mmaudit.command import Input, Location, Option, Output, Result, as_list, command
+from mmaudit.copies import options
+from mmaudit.errors import MmauditError
+from mmaudit.reports import render
+from mmaudit.runs import Counts, Run, new_run
+from mmaudit.store import options as store_options
+
+if TYPE_CHECKING:
+    from mmaudit.copies.leaks import Leaks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leakage(Result):
+    """The rows of a benchmark that a training set has too."""
+
+    leaks: pl.DataFrame
+    """id, train_id, kind, score, and where and what both twins are."""
+    rows: pl.DataFrame
+    """row, id, reason, status: each row of the benchmark is leaked, clean or unchecked."""
+    skipped: pl.DataFrame
+    """id, reason: the unchecked rows, then the training images that could not be read."""
+    figures: dict[str, Any]
+    lines: list[str]
+    fail_above: float | None
+
+    def summary(self) -> dict[str, Any]:
+        return self.figures
+
+    def describe(self) -> str:
+        verdict = [f"That is above --fail-above {self.fail_above}."] if self.failed else []
+        return "\n".join([*self.lines, *verdict])
+
+    @property
+    def failed(self) -> bool:
+        return self.fail_above is not None and self.figures["leak_rate"] > self.fail_above
+
+
+@command
+def check_leakage(
+    benchmark: Annotated[Any, Input("A question file, an instruction file or an image folder.")],
+    *,
+    against: options.Against,
+    output: Annotated[Location | None, Output()] = None,
+    images: Annotated[Location | None, Input("Root of the benchmark's images.")] = None,
+    against_images: options.AgainstImages = None,
+    image_column: store_options.ImageColumn = None,
+    genome: options.Genome = None,
+    fail_above: Annotated[
+        float | None, Option("Exit with status 1 if more than this share of rows leaked.", 0, 1)
+    ] = None,
+    model: options.Model = options.SMALL_ENCODER,
+    store: store_options.Store = None,
+    device: store_options.Device = "auto",
+) -> Leakage:
+    """Find a benchmark's images and questions in a training set, and write it without them.
+
+    Images leak as identical files, as edited copies or by their COCO or Visual Genome ids.
+    Questions leak with their answers; a shared template is no leak.
+    """
+    from mmaudit.copies.finder import LeakFinder
+    from mmaudit.copies.sides import Side
+    from mmaudit.copies.source_ids import read_genome
+
+    if not as_list(against):
+        raise MmauditError("--against is empty. Name the training set.")
+    with new_run(output) as run:
+        ours = Side(benchmark, images, image_column)
+        if not ours.is_one_table:
+            raise MmauditError(f"{ours.name} has several files or splits. Check one at a time.")
+        found = LeakFinder(model, store, device, read_genome(genome)).find(
+            ours, Side.each(against, against_images, image_column)
+        )
+        result = Leakage(
+            run=run.path if run else None,
+            leaks=found.table,
+            rows=found.rows,
+            skipped=found.skipped,
+            figures=found.summary(),
+            lines=found.describe("row" if ours.parts else "image"),
+            fail_above=fail_above,
+        )
+        if run:
+            if genome is not None:
+                run.add_input("genome", genome)
+            _write(run, result, found)
+    return result
+
+
+def _write(run: Run, result: Leakage, found: "Leaks") -> None:
+    from mmaudit.copies.leaks import record_side
+    from mmaudit.leakage.cleaned import write_cleaned
+
+    record_side(run, "benchmark", found.benchmark)
+    found.record(run)
+    page = render(
+        "leakage/report.html",
+        leaks=found,
+        found=result.figures,
+        noun="row" if found.benchmark.side.parts else "image",
+        cleaned=write_cleaned(run, found),
+    )
+    counts = Counts(*(result.figures[status] for status in ("clean", "leaked", "unchecked")))
+    run.finish(result, counts=counts, report=page, skipped=result.skipped)
