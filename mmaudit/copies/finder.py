@@ -12,6 +12,7 @@ from mmaudit.copies.inventory import Inventory
 from mmaudit.copies.leaks import KINDS, Leaks
 from mmaudit.copies.sides import Rows, Side
 from mmaudit.copies.sides.rows import IMAGES, TEXTS, conform
+from mmaudit.copies.source_ids import read_genome
 from mmaudit.copies.texts import TextSearch
 from mmaudit.copies.twins import list_twins
 from mmaudit.errors import MmauditError
@@ -26,10 +27,16 @@ _ROWS_PER_SEARCH = 200_000
 
 class LeakFinder:
     def __init__(
-        self, model: str, store: Location | None, device: str, genome: pl.DataFrame
+        self, model: str, store: Location | None, device: str, genome: Location | None
     ) -> None:
         check_device(device)
-        self._model, self._store, self._device, self._genome = model, store, device, genome
+        self._model, self._store, self._device, self._genome = (
+            model,
+            store,
+            device,
+            read_genome(genome),
+        )
+        self._genome_file = genome
 
     @cached_property
     def _encoder(self) -> CachedEncoder:
@@ -54,7 +61,7 @@ class LeakFinder:
         )
         rows = row_statuses(ours, trains, texts["row"] if has_text else texts["row"].clear(), leaks)
         model = self._encoder.model if ours.is_encoded else None
-        return Leaks(leaks, rows, unread_images(trains), ours, trains, model)
+        return Leaks(leaks, rows, unread_images(trains), ours, trains, model, self._genome_file)
 
     def _read_benchmark(self, side: Side) -> tuple[Inventory, pl.DataFrame]:
         if not side.parts:

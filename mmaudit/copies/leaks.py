@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from mmaudit.command import Location
 from mmaudit.copies.inventory import Inventory
 from mmaudit.models import ImageModel
 from mmaudit.reports import count, thumbnail
@@ -42,6 +43,7 @@ class Leaks:
     benchmark: Inventory
     trains: Sequence[Inventory]
     model: ImageModel | None
+    genome: Location | None
 
     def having(self, status: str) -> pl.DataFrame:
         return self.rows.filter(status=status)
@@ -91,6 +93,8 @@ class Leaks:
         """Write `leaks.parquet`, and put the training sets and the encoder in the manifest."""
         run.write_table("leaks", self.table)
         run.models += [self.model.record("copies")] if self.model else []
+        if self.genome:
+            run.add_input("genome", self.genome)
         for train in self.trains:
             record_side(run, "against", train)
 

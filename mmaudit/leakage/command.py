@@ -66,7 +66,6 @@ def check_leakage(
     """
     from mmaudit.copies.finder import LeakFinder
     from mmaudit.copies.sides import Side
-    from mmaudit.copies.source_ids import read_genome
 
     if not as_list(against):
         raise MmauditError("--against is empty. Name the training set.")
@@ -74,7 +73,7 @@ def check_leakage(
         ours = Side(benchmark, images, image_column)
         if not ours.is_one_table:
             raise MmauditError(f"{ours.name} has several files or splits. Check one at a time.")
-        found = LeakFinder(model, store, device, read_genome(genome)).find(
+        found = LeakFinder(model, store, device, genome).find(
             ours, Side.each(against, against_images, image_column)
         )
         result = Leakage(
@@ -87,8 +86,6 @@ def check_leakage(
             fail_above=fail_above,
         )
         if run:
-            if genome is not None:
-                run.add_input("genome", genome)
             _write(run, result, found)
     return result
 

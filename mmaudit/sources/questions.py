@@ -202,7 +202,7 @@ def _gold_indexes(
     readings = [("letter", lettered)]
     if None in lettered:
         by_text = [_by_text(*pair) for pair in pairs]
-        mixed = [b if a is None else a for a, b in zip(letters, by_text, strict=True)]
+        mixed = [b if a is None else a for a, b in zip(lettered, by_text, strict=True)]
         readings += [("text", by_text), ("letter", mixed), ("number", _by_number(pairs))]
     return min(readings, key=lambda reading: reading[1].count(None))
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
+from mmaudit.benchmarks.against import LEAKED, Against
 from mmaudit.benchmarks.figures import record_inputs
 from mmaudit.benchmarks.grading import PredictionColumn
 from mmaudit.benchmarks.images import image_root
@@ -19,6 +20,7 @@ from mmaudit.benchmarks.mmstar.rejections import image_names, question_keys, wit
 from mmaudit.benchmarks.mmstar.result import FilteredBenchmark
 from mmaudit.benchmarks.mmstar.sampling import balanced_sample
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
+from mmaudit.copies import options as leakage_options
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.reports import count, render
@@ -29,6 +31,7 @@ from mmaudit.sources.files import announce_read, is_remote, local_path
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.questions import Questions, read_questions
 from mmaudit.sources.tables import TableSource
+from mmaudit.store import options as store_options
 
 SOLVED = "solved without the image"
 NOT_SAMPLED = "not drawn for the sample"
@@ -57,8 +60,13 @@ def build_mmstar(
     ] = None,
     rotate: Annotated[bool, Option("Rotate options so that the gold letters are even.")] = False,
     seed: Annotated[int, Option("For --size and --rotate.", min=0)] = 0,
-    images: Annotated[Location | None, Input("The images' folder, for the record.")] = None,
+    images: Annotated[Location | None, Input("The images' folder.")] = None,
     prediction_column: PredictionColumn = None,
+    against: leakage_options.Against = (),
+    against_images: leakage_options.AgainstImages = None,
+    genome: leakage_options.Genome = None,
+    store: store_options.Store = None,
+    device: store_options.Device = "auto",
     review: ReviewOption = None,
     output: Annotated[Location | None, Output()] = None,
 ) -> FilteredBenchmark:
@@ -82,6 +90,13 @@ def build_mmstar(
                 pl.when("solved").then(pl.lit(SOLVED)), None if keep_flawed else "flaw"
             )
         )
+        root = root or _folder_with_images(questions, items.source)
+        training = Against(against, against_images, genome, store, device)
+        if leaks := training.check(items.source.table.rows, root, run):
+            is_leaked = (leaks.rows["status"] == "leaked").gather(rows["row"])
+            rows = rows.with_columns(
+                reason=pl.when(is_leaked).then(pl.lit(LEAKED)).otherwise("reason")
+            )
         rows = rows.with_columns(image_names(items.source).gather(rows["row"]))
         rows = rows.with_columns(is_rejected=decisions.rejected(question_keys(rows)))
 
@@ -108,8 +123,9 @@ def build_mmstar(
             models=models,
             shortcuts_before=shortcuts(rows),
             shortcuts_after=shortcuts(kept) if kept.height else {},
-            images=root or _folder_with_images(questions, items.source),
+            images=root,
             skipped=skipped,
+            leakage=leaks,
             run=run.path if run else None,
         )
         if run:

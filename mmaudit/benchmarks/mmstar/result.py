@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -13,6 +13,9 @@ from mmaudit.benchmarks.mmstar.chance import SOLVE_RATE, models_needed
 from mmaudit.benchmarks.mmstar.flaws import Shortcut
 from mmaudit.command import Result
 from mmaudit.reports import count
+
+if TYPE_CHECKING:
+    from mmaudit.copies.leaks import Leaks
 
 _LOW_POWER = 0.8
 
@@ -38,6 +41,8 @@ class FilteredBenchmark(Result):
     images: Path | None
     """The folder that image paths are relative to."""
     skipped: pl.DataFrame
+    leakage: "Leaks | None" = None
+    """What `against` found, before the rest were balanced."""
 
     @property
     def reasons(self) -> dict[str, int]:
@@ -111,6 +116,7 @@ class FilteredBenchmark(Result):
                 "after": figures(self.shortcuts_after),
             },
             "images": self.images,
+            **({"leakage": self.leakage.summary()} if self.leakage else {}),
         }
 
     def describe(self) -> str:
@@ -129,4 +135,5 @@ class FilteredBenchmark(Result):
             for shortcut in self.shortcuts_after.values()
             if shortcut.beats_chance
         ]
+        lines += self.leakage.cautions("question") if self.leakage else []
         return "\n".join([*lines, *filter(None, [self.warning]), *left_out(0, self.skipped)])

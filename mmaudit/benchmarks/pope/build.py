@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 import polars as pl
 
+from mmaudit.benchmarks.against import LEAKED, Against
 from mmaudit.benchmarks.images import image_root
 from mmaudit.benchmarks.pope.rejections import with_reasons
 from mmaudit.command import Input, Location, Locations, Option, Output, Result, command
+from mmaudit.copies import options as leakage_options
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.reports import count, render, thumbnail
@@ -25,8 +27,10 @@ from mmaudit.runs import (
 )
 from mmaudit.runs.decisions import REJECTED, ReviewOption
 from mmaudit.runs.destination import files_under
+from mmaudit.store import options as store_options
 
 if TYPE_CHECKING:
+    from mmaudit.copies.leaks import Leaks
     from mmaudit.sources.annotations import Annotations
 
 Rule = Literal["balanced", "top-k", "per-object"]
@@ -54,6 +58,8 @@ class PopeBenchmark(Result):
     skipped: pl.DataFrame
     left_out: pl.DataFrame
     """As `questions`, with a `reason`: those that a review rejected, and their counterweights."""
+    leakage: "Leaks | None" = None
+    """What `against` found, before the rest were balanced."""
 
     @property
     def objects(self) -> pl.DataFrame:
@@ -87,6 +93,7 @@ class PopeBenchmark(Result):
             "skipped": self.skipped.height,
             "left_out": self.left_out.height,
             "images": self.images,
+            **({"leakage": self.leakage.summary()} if self.leakage else {}),
             "splits": {row.pop("split"): row for row in self.splits.to_dicts()},
         }
 
@@ -110,7 +117,7 @@ class PopeBenchmark(Result):
             )
         if self.skipped.height:
             lines.append(f"Skipped {count(self.skipped.height, 'image')}: {self.skipped[0, 1]}.")
-        return "\n".join(lines)
+        return "\n".join(lines + (self.leakage.describe("image") if self.leakage else []))
 
 
 @command
@@ -126,6 +133,11 @@ def build_pope(
         float, Option("The share of the image that an object must cover to be a yes.", 0, 1)
     ] = 0.01,
     seed: Annotated[int, Option("The same seed gives the same files.", min=0)] = 0,
+    against: leakage_options.Against = (),
+    against_images: leakage_options.AgainstImages = None,
+    genome: leakage_options.Genome = None,
+    store: store_options.Store = None,
+    device: store_options.Device = "auto",
     review: ReviewOption = None,
     output: Annotated[Location | None, Output()] = None,
 ) -> PopeBenchmark:
@@ -145,14 +157,18 @@ def build_pope(
         evidence = gather_evidence(known, min_area, fewest=PER_IMAGE)
         # Images taken out of the pool here leave the balance intact: that is settled afterwards.
         pool, skipped = _pool(known, evidence.eligible(PER_IMAGE), root)
+        training = Against(against, against_images, genome, store, device)
+        leaks = training.check(_as_rows(known, pool, root), root, run) if pool.height else None
+        if leaks:
+            pool = pool.filter(leaks.rows["status"] != "leaked")
         if size > pool.height:
-            raise _too_few(size, pool.height, skipped, len(evidence.names), min_area)
+            raise _too_few(size, pool.height, skipped, len(evidence.names), min_area, leaks)
         note("Choosing the questions")
         questions = write_questions(evidence, pool, size, rule, np.random.default_rng(seed))
         drawn = with_reasons(questions, decisions)
         kept, left_out = questions.filter(drawn["reason"].is_null()), drawn.drop_nulls("reason")
         result = PopeBenchmark(
-            kept, rule, pool.height, root, skipped, left_out, run=run.path if run else None
+            kept, rule, pool.height, root, skipped, left_out, leaks, run=run.path if run else None
         )
         if run:
             run.write_table("drawn", drawn.select("split", *_LAYOUT, "reason"))
@@ -179,6 +195,13 @@ def _pool(
     return pool.sort("name", "image"), pl.concat([unfound, unchecked])
 
 
+def _as_rows(known: "Annotations", pool: pl.DataFrame, root: Path | None) -> pl.DataFrame:
+    """The pool for the leakage check. With no file name to say otherwise, an id is COCO's."""
+    source = pl.coalesce("file_name", "coco/" + pl.col("id"))
+    rows = known.images[pool["image"]].select(id=pool["name"], image_source=source)
+    return rows.with_columns(image=pool["name"]) if root else rows
+
+
 def _paths(known: "Annotations", pool: pl.DataFrame, root: Path) -> pl.Series:
     """As the annotations name it, or else the one file below `root` that matches the image."""
     from mmaudit.sources.corpus.entries import has_image_suffix
@@ -197,12 +220,18 @@ def _paths(known: "Annotations", pool: pl.DataFrame, root: Path) -> pl.Series:
 
 
 def _too_few(
-    size: int, possible: int, skipped: pl.DataFrame, categories: int, min_area: float
+    size: int,
+    possible: int,
+    skipped: pl.DataFrame,
+    categories: int,
+    min_area: float,
+    leaks: "Leaks | None",
 ) -> MmauditError:
     remedy = f"Use --size {possible} or less." if possible else "Check the annotations."
     if not categories:
         remedy = "The annotations name no categories: add the file that lists the class names."
     aside = f" {count(skipped.height, 'image')} skipped: {skipped[0, 1]}." if skipped.height else ""
+    aside += f" Left out as {LEAKED}: {leaks.having('leaked').height:,}." if leaks else ""
     return MmauditError(
         f"--size is {size:,}, but only {count(possible, 'image')} can be used. Each needs three "
         f"kinds of object that are not crowds or smaller than --min-area {min_area}, and three "

@@ -74,6 +74,7 @@ def compare(first: Picture, second: Picture, transform: Array) -> float | None:
     agreement = 2 * _local(our_detail * their_detail) / (energies[0] + energies[1] + 1e-3)
     conflict = has_detail & (agreement < 0.5)
     if is_drawing:
+        conflict |= _other_print(agreement, np.maximum(*energies) > (2 * standard.contrast) ** 2)
         colours = (image[inside] for image in overlay.sample(first.colour, second.colour))
         conflict |= _other_colour(*colours)
     shown = ~_caption_rows(conflict, our_detail, their_detail, standard)
@@ -136,6 +137,12 @@ def _equally_sharp(ours: Array, theirs: Array) -> tuple[Array, Array]:
     both = some[0] * some[1] > 1
     gain = np.sqrt(np.median(some[0][both] / some[1][both]).clip(0.4, 2.5)) if both.any() else 1
     return ours / gain, theirs * gain
+
+
+def _other_print(agreement: Array, is_bold: Array) -> Array:
+    """Where bold detail agrees far less than the rest does. One small digit is like another."""
+    usual = float(np.median(1 - agreement[is_bold])) if is_bold.any() else 0
+    return np.asarray(is_bold & (1 - agreement > max(0.14, 12 * usual)))
 
 
 def _other_colour(ours: Array, theirs: Array) -> Array:

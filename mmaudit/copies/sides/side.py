@@ -15,14 +15,13 @@ from mmaudit.command import Location, as_list
 from mmaudit.copies.sides.layouts import rows_of_batch, rows_of_table
 from mmaudit.copies.sides.rows import WRAPPERS, Rows
 from mmaudit.errors import MmauditError, without_secrets
-from mmaudit.runs.manifest import MANIFEST
 from mmaudit.sources.annotations.names import parse_names
 from mmaudit.sources.conversations.fields import Fields, find_keys
 from mmaudit.sources.corpus import Corpus, CorpusOptions
-from mmaudit.sources.corpus.discovery import list_files, row_sources_of
+from mmaudit.sources.corpus.discovery import row_sources_of, walk_files
 from mmaudit.sources.corpus.entries import absolute, has_image_suffix
-from mmaudit.sources.files import local_path
-from mmaudit.sources.questions import KNOWN
+from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.questions import KNOWN, QUESTIONS_OF_RUN, file_of_run
 from mmaudit.sources.records import Batch, read_batches, source_name
 from mmaudit.sources.tables import Table, is_grid, read_table
 
@@ -35,18 +34,11 @@ class Side:
     def __init__(
         self, source: Any, images: Location | None = None, image_column: str | None = None
     ) -> None:
-        self.source = source
+        self.source = source = file_of_run(source, QUESTIONS_OF_RUN)
         self.name = without_secrets(source_name(source))
         self.images = images
         self._image_column = image_column
-        is_path = isinstance(source, str | os.PathLike)
-        if is_path and (local_path(source) / MANIFEST).is_file():
-            raise MmauditError(f"{self.name} is a run. Name one of the data files in it.")
-        if (
-            images is not None
-            and "://" not in os.fspath(images)
-            and not local_path(images).is_dir()
-        ):
+        if images is not None and not is_remote(images) and not local_path(images).is_dir():
             raise MmauditError(f"The image root {images} is not a folder. Check the path.")
         self.parts = row_sources_of(source)
         """The files or datasets that hold its rows. None of them, for bare images."""
@@ -127,7 +119,7 @@ class Side:
     @cached_property
     def _files(self) -> pl.DataFrame:
         """key, name: the images under the root that one id alone leads to."""
-        names = [n for n in list_files(self.root) if has_image_suffix(n) and n.isprintable()]
+        names = [n for n in walk_files(self.root) if has_image_suffix(n) and n.isprintable()]
         bare = pl.Series([PurePosixPath(name).stem for name in names], dtype=pl.String)
         keys = parse_names(bare).select(key=pl.coalesce("coco", "number", "stem"))
         return keys.with_columns(name=pl.Series(names, dtype=pl.String)).unique("key", keep="none")

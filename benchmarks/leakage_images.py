@@ -1,0 +1,79 @@
+"""How many edited copies `check-leakage` finds and what it accuses, beside pHash.
+
+pip install imagehash
+python -m benchmarks.leakage_images photos FOLDER
+python -m benchmarks.leakage_images look-alikes FOLDER
+python -m benchmarks.leakage_images drawings
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import imagehash
+from PIL import Image
+
+import mmaudit
+from benchmarks.leakage_samples import EDITS, chart, encoded, screenshot
+
+PHASH_BITS = 10
+
+
+def write_sets(folder, originals, edits_each, others=()):
+    """A copy is called `ORIGINAL/EDIT.jpg`. Edits are dealt to the originals by turns."""
+    names = list(EDITS)
+    files = {f"train/other-{n}/none.png": encoded(i, "PNG") for n, i in enumerate(others)}
+    for number, image in enumerate(originals):
+        files[f"benchmark/{number}.png"] = encoded(image, "PNG")
+        for turn in range(edits_each):
+            name = names[(number * edits_each + turn) % len(names)]
+            files[f"train/{number}/{name}.jpg"] = encoded(EDITS[name](image))
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder / "benchmark", folder / "train"
+
+
+def found_by_each(benchmark, train):
+    ours = mmaudit.check_leakage(benchmark, against=train).leaks.select("id", "train_id").rows()
+    left, right = (
+        {str(p.relative_to(root)): imagehash.phash(Image.open(p)) for p in root.rglob("*.*")}
+        for root in (benchmark, train)
+    )
+    theirs = [(a, b) for a in left for b in right if left[a] - right[b] <= PHASH_BITS]
+    return {"mmaudit": ours, "pHash": theirs}
+
+
+def report_copies(benchmark, train):
+    made = Counter(path.stem for path in train.glob("*/*.jpg"))
+    pairs = len(list(benchmark.iterdir())) * len(list(train.glob("*/*"))) - made.total()
+    for method, found in found_by_each(benchmark, train).items():
+        wrong = [(a, b) for a, b in found if Path(a).stem != Path(b).parent.name]
+        right = Counter(Path(b).stem for a, b in found if Path(a).stem == Path(b).parent.name)
+        print(f"{method}: {right.total()} of {made.total()} copies; {len(wrong)} of {pairs} other")
+        print("  pairs accused", wrong[:5])
+        print("  " + ", ".join(f"{name} {right[name]}/{made[name]}" for name in EDITS))
+
+
+def report_look_alikes(folder):
+    for method, found in found_by_each(folder, folder).items():
+        wrong = [(a, b) for a, b in found if (folder / a).read_bytes() < (folder / b).read_bytes()]
+        print(f"{method}: {len(wrong)} pairs of distinct files accused", wrong[:10])
+
+
+def main(part, folder=None):
+    if part == "look-alikes":
+        return report_look_alikes(Path(folder))
+    with tempfile.TemporaryDirectory() as scratch:
+        if part == "photos":
+            photos = [Image.open(p).convert("RGB") for p in sorted(Path(folder).rglob("*.jpg"))]
+            return report_copies(*write_sets(Path(scratch), photos, 4))
+        drawn = [*map(chart, range(45)), *map(screenshot, range(15))]
+        others = [image for number, image in enumerate(drawn) if number % 5 > 1]
+        originals = [image for number, image in enumerate(drawn) if number % 5 <= 1]
+        return report_copies(*write_sets(Path(scratch), originals, 4, others))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

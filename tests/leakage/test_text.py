@@ -1,0 +1,147 @@
+import json
+
+import polars as pl
+import pytest
+
+import mmaudit
+from mmaudit.sources.tables import read_table
+
+VOLCANO = "Which volcano buried the Roman town of Pompeii under ash in 79 AD?"
+OPTIONS = "\nA. Etna\nB. Vesuvius\nC. Stromboli"
+
+
+def turns(*texts, **fields):
+    speakers = ("human", "gpt") * len(texts)
+    messages = [{"from": who, "value": text} for who, text in zip(speakers, texts, strict=False)]
+    return {"id": "t", "conversations": messages, **fields}
+
+
+def kinds(benchmark, train):
+    return mmaudit.check_leakage(benchmark, against=train).leaks["kind"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        (VOLCANO, "Vesuvius", ["exact_text"]),
+        (f"<image>\n{VOLCANO.upper()}\nAnswer with a single word.", "vesuvius.", ["exact_text"]),
+        (VOLCANO, "It was Mount Vesuvius, near Naples.", ["exact_text"]),
+        (VOLCANO + OPTIONS, "B", ["exact_text"]),
+        (VOLCANO.replace("Pompeii", "Pompei"), "Vesuvius", ["near_text"]),
+        (
+            "In 79 AD, which volcano buried the Roman city of Pompeii in ash?",
+            "Vesuvius",
+            ["near_text"],
+        ),
+        (VOLCANO, "Etna", []),
+        (VOLCANO + OPTIONS, "A", []),
+        (VOLCANO.replace("79", "62"), "Vesuvius", []),
+        ("Which volcano stands beside Naples?", "Vesuvius", []),
+    ],
+)
+def test_a_question_leaks_with_its_answer(question, answer, expected):
+    train = [turns("Hello?", "Hello.", question, answer)]
+    assert kinds([{"id": 1, "question": VOLCANO, "answer": "Vesuvius"}], train) == expected
+    assert kinds([{"id": 1, "question": VOLCANO + OPTIONS, "answer": "B"}], train) == expected
+
+
+def test_shuffled_options_are_matched_by_their_text():
+    ours = [{"question": VOLCANO + OPTIONS, "answer": "B"}]
+    shuffled = f"{VOLCANO}\nA. Vesuvius\nB. Etna\nC. Stromboli"
+    assert kinds(ours, [turns(shuffled, "A")]) == ["exact_text"]
+    assert kinds(ours, [turns(shuffled, "B")]) == []
+
+
+def test_a_split_without_answers_is_judged_by_its_questions():
+    assert kinds([{"question": VOLCANO}], [turns(VOLCANO, "Vesuvius")]) == ["exact_text"]
+
+
+def test_chinese_has_words_too():
+    row = {"question": "公元七十九年哪一座火山掩埋了罗马的庞贝古城", "answer": "维苏威火山"}
+    assert kinds([row], [turns(*row.values())]) == ["exact_text"]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Is there a dog in the image?", "yes"),
+        ("Is there a fire hydrant in the image?", "no"),
+        ("What color is the man's umbrella?", "red"),
+        ("How many giraffes are standing near the fence?", "2"),
+    ],
+)
+def test_an_everyday_question_leaks_only_about_the_same_image(question, answer):
+    ours = [{"image": "COCO_val2014_000000000042.jpg", "text": question, "label": answer}]
+    assert kinds(ours, [turns(question, answer)]) == []
+    assert kinds(ours, [turns(question, answer, image="coco/train2017/000000000007.jpg")]) == []
+    same_image = [turns(question, answer, image="coco/train2017/000000000042.jpg")]
+    assert kinds(ours, same_image) == ["source_id", "exact_text"]
+
+
+def test_a_long_template_with_another_slot_is_no_leak():
+    ask = "Did quarterly export revenue from {} exceed the regional forecast average?".format
+    ours = [{"id": name, "question": ask(name), "answer": "yes"} for name in ("Peru", "Laos")]
+    train = [turns(ask("Chad"), "yes"), turns(ask("Laos"), "yes")]
+    assert mmaudit.check_leakage(ours, against=train).leaks["id"].to_list() == ["Laos"]
+
+
+def test_a_copy_is_found_behind_thousands_of_rows_on_its_template():
+    ask = "What was the quarterly export revenue of warehouse {} in Lisbon?".format
+    train = [{"id": n, "question": ask(n), "answer": f"{7 * n} euros"} for n in range(100, 5000)]
+    leaks = mmaudit.check_leakage([train[-1]], against=train).leaks
+    assert leaks.select("id", "train_id", "kind").rows() == [("4999", "4999", "exact_text")]
+
+
+@pytest.mark.parametrize("suffix", ["json", "jsonl", "csv", "tsv", "xlsx", "parquet"])
+def test_the_benchmark_is_written_back_in_its_format(cli, tmp_path, suffix):
+    rows = pl.DataFrame(
+        {
+            "id": ["a", "b", "c"],
+            "question": ["=Who?", VOLCANO, "Why?"],
+            "answer": ["x", "Vesuvius", "z"],
+        }
+    )
+    path = tmp_path / f"benchmark.{suffix}"
+    write = {
+        "jsonl": rows.write_ndjson,
+        "xlsx": rows.write_excel,
+        "tsv": lambda p: rows.write_csv(p, separator="\t"),
+    }
+    (write.get(suffix) or getattr(rows, f"write_{suffix}"))(path)
+    (train := tmp_path / "train.json").write_text(json.dumps([turns(VOLCANO, "Vesuvius")]))
+
+    arguments = "check-leakage", path, "--against", train, "-o", tmp_path / "run"
+    summary = cli.json(*arguments, "--fail-above", 0.3, status=1)
+    assert (summary["leaked"], summary["clean"], summary["unchecked"]) == (1, 2, 0)
+    assert read_table(tmp_path / "run" / f"cleaned.{suffix}", ["id"]).rows.equals(rows[[0, 2]])
+
+
+def test_source_ids_cross_coco_years_and_visual_genome(tmp_path):
+    (genome := tmp_path / "image_data.json").write_text('[{"image_id": 2400, "coco_id": 9}]')
+    names = ["COCO_val2014_000000000042.jpg", "COCO_val2014_000000000009.jpg", "gqa/images/5.jpg"]
+    ours = [
+        {"id": n, "image": name} for n, name in enumerate([*names, "COCO_val2014_000000000077.jpg"])
+    ]
+    theirs = [
+        "coco/train2017/000000000042.jpg",
+        "vg/VG_100K/2400.jpg",
+        "vg/VG_100K_2/5.jpg",
+        "ocr_vqa/images/77.jpg",
+    ]
+    train = [turns("Hi", "Hi", image=name) for name in theirs]
+
+    result = mmaudit.check_leakage(ours, against=train, genome=genome)
+    assert result.leaks["origin"].to_list() == ["COCO 42", "COCO 9", "Visual Genome 5"]
+    # Its file is absent, so it may yet be a copy.
+    assert result.rows["status"].to_list() == ["leaked"] * 3 + ["unchecked"]
+    assert result.skipped["id"].to_list() == ["3", *theirs]
+
+
+def test_bad_input_is_explained(cli, tmp_path):
+    (path := tmp_path / "q.jsonl").write_text('{"image": "a.jpg", "text": "Why?", "label": "no"}')
+    (empty := tmp_path / "empty").mkdir()
+    start = "check-leakage", path, "-o", tmp_path / "run", "--against"
+    assert "does not exist" in cli.error(*start, tmp_path / "absent.json")
+    assert "holds no images" in cli.error(*start, empty)
+    assert "a.jpg: missing file" in cli.error(*start, path, "--images", empty)
+    assert not (tmp_path / "run").exists()
