@@ -68,6 +68,7 @@ def _repeated_questions(
 ) -> pl.DataFrame:
     """A second pass, for the questions that the training set asks about the leaked images."""
     naming = train.images.select(train_row="row", train_image="image")
+    naming = naming.filter(pl.int_range(pl.len()).over("train_image") < MOST_CANDIDATES)
     pairs = by_image.select("row", "train_image").unique().join(naming, on="train_image")
     pairs = pairs.select("row", "train_row").unique()
     found = [

@@ -85,8 +85,8 @@ def compare(first: Picture, second: Picture, transform: Array) -> float | None:
     clear = ~cv2.dilate(conflict.astype(np.uint8), np.ones(_WINDOW)).astype(bool)
     fine = our_detail[shown][clear], their_detail[shown][clear]
     if (score := correlation(*fine)) >= standard.correlation:
-        shared = (our_detail * their_detail)[shown]
-        return score if _is_telling(shared, overlay, flatness[0]) else None
+        is_telling = _is_telling(our_detail[shown], their_detail[shown], overlay, flatness[0])
+        return score if is_telling else None
     return _smooth_agreement(ours[shown], theirs[shown]) if has_detail.mean() < 0.15 else None
 
 
@@ -104,11 +104,9 @@ def _inside_borders(ours: Array, theirs: Array, is_drawing: bool) -> tuple[slice
         covered = differs.mean(axis=1) > 0.5
         if not is_drawing:  # a drawing's blank margin is part of it
             covered |= np.logical_xor(*(_is_plain(image) for image in images))
-        covered[:2] = True
         # A bar goes on over a line that happens to be of its tone.
-        if covered[2:_MARGIN].any():
-            covered = cv2.morphologyEx(covered.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 1)))
-        lines = int(covered.argmin())
+        is_past = np.convolve(covered, np.ones(_MARGIN))[_MARGIN - 1 :] == 0
+        lines = int(is_past.argmax())
         return lines + _MARGIN * (lines > 2)
 
     top, bottom = (depth(*(x[::step] for x in (differs, ours, theirs))) for step in (1, -1))
@@ -185,16 +183,20 @@ def _is_written_over(ours: Array, theirs: Array, standard: _Standard) -> bool:
     return False
 
 
-def _is_telling(shared: Array, overlay: Overlay, flatness: float) -> bool:
+def _is_telling(ours: Array, theirs: Array, overlay: Overlay, flatness: float) -> bool:
     """Whether so much is shared that it is no accident. Any disc is a crop of any other."""
-    is_shared = (_local(shared) > 0.1).astype(np.uint8)
+    is_shared = _local(ours * theirs) > 0.1
     patches = int((resized(is_shared.astype(np.float32), 16, 16) > 0.25).sum())
-    is_plain_shape = (
-        flatness > 0.85 and cv2.connectedComponents(is_shared)[0] <= 4 and patches < 128
-    )
-    if patches >= 24 and not is_plain_shape:
+    if patches >= 24 and (flatness < 0.85 or patches >= 128 or _corners(ours + theirs) >= 10):
         return True
     return patches >= 6 and min(overlay.shares) > 0.95
+
+
+def _corners(image: Array) -> int:
+    down, across = np.gradient(image)
+    xx, yy, xy = _local(across**2), _local(down**2), _local(across * down)
+    is_corner = (xx * yy - xy**2 > 0.12 * (xx + yy) ** 2) & (xx + yy > 9)
+    return int(cv2.connectedComponents(is_corner.astype(np.uint8))[0]) - 1
 
 
 def _smooth_agreement(ours: Array, theirs: Array) -> float | None:

@@ -56,6 +56,7 @@ class Picture:
         self.colour = resized(np.asarray(image), _SMALL_SIDE, _SMALL_SIDE)
         self.small = resized(self.grey, _SMALL_SIDE, _SMALL_SIDE)
         self.width, self.height = image.size
+        self._keypoints: tuple[Array, Array] | None = None
 
     @cached_property
     def content(self) -> Box:
@@ -75,9 +76,14 @@ class Picture:
             counts[max(peak - 2, 0) : peak + 3] = 0
         return float(1 - counts.sum() / total)
 
-    @cached_property
+    @property
     def keypoints(self) -> tuple[Array, Array]:
         """SIFT positions and descriptors."""
+        # Python 3.11's `cached_property` would let only one thread find any at a time.
+        self._keypoints = self._keypoints or self._find_keypoints()
+        return self._keypoints
+
+    def _find_keypoints(self) -> tuple[Array, Array]:
         content = self.content.cut(self.grey)
         # Halfway to a square, so that neither squashing nor cropping distorts features much.
         stretch = np.clip(content.shape[1] / content.shape[0], 1 / 16, 16) ** 0.25

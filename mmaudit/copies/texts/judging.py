@@ -1,5 +1,6 @@
 """Whether a training exchange is a copy of a benchmark's question."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 from rapidfuzz import fuzz, process
 
-from mmaudit.copies.texts.words import FUNCTION_WORDS, weight, words
+from mmaudit.copies.texts.words import DECIDING_WORDS, FUNCTION_WORDS, weight, words
 from mmaudit.sources.options import LETTERS, find_options
 from mmaudit.sources.questions import by_letter
 
@@ -18,7 +19,7 @@ _SAME_ANSWERS |= {"true": "yes", "false": "no", "grey": "gray"}
 _STATED_LETTER = re.compile(r"(?i:answer)(?: is)?:? \(?([A-Z])\)?(?:[.:)]|\s*$)")
 
 _FEWEST_WORDS = 3
-"""Telling words that a copy must share: one more if both have an image, one if it is inexact."""
+"""Telling words that a copy must share, and one more for each doubt."""
 _KEPT_SHARE = 0.75
 _TEMPLATE_USES = 3
 
@@ -79,9 +80,12 @@ class Judge:
 
     def __init__(self, benchmark: Sequence[Exchange], images: Sequence[str | None]) -> None:
         self._benchmark = benchmark
-        self._uses: dict[tuple[str, ...], set[object]] = defaultdict(set)
-        for exchange, image in zip(benchmark, images, strict=True):
-            self._uses[exchange.question].add(image or exchange.answer)
+        # The images that a question is asked about, alone and with its options.
+        self._uses: dict[tuple[str, ...], set[str | int]] = defaultdict(set)
+        self._option_uses: dict[object, set[str | int]] = defaultdict(set)
+        for number, (exchange, image) in enumerate(zip(benchmark, images, strict=True)):
+            self._uses[exchange.question].add(image or number)
+            self._option_uses[exchange.question, exchange.options].add(image or number)
         self._questions_with: dict[str, set[int]] = defaultdict(set)
         for number, question in enumerate(dict.fromkeys(map(frozenset, self._uses))):
             for word in question:
@@ -93,6 +97,8 @@ class Judge:
     def could_be_copied(self, number: int) -> bool:
         """Whether the question says enough to be known again without its image."""
         ours = self._benchmark[number]
+        if ours.options and len(self._option_uses[ours.question, ours.options]) >= _TEMPLATE_USES:
+            return False
         return self._telling({*ours.question, *ours.answer, *ours.options}) >= _FEWEST_WORDS
 
     def is_repeated(self, number: int, theirs: Exchange) -> bool:
@@ -121,17 +127,19 @@ class Judge:
             if shared != asked and self._fits_another_question(shared):
                 continue
             evidence = (ours.options & theirs.options) | (set(ours.answer) & set(theirs.answer))
-            # A template's usual answers are no evidence either.
-            needed = _FEWEST_WORDS + (ours.has_image and theirs.has_image) + is_template
+            evidence |= set() if is_template else shared
             is_exact = ours.question == theirs.question
-            if self._telling(evidence | (set() if is_template else shared)) >= needed + (
-                not is_exact
-            ):
+            doubts = (
+                not is_exact,
+                is_template,
+                (ours.has_image and theirs.has_image) or ours.answer in (("yes",), ("no",)),
+            )
+            if self._telling(evidence) >= _FEWEST_WORDS + sum(doubts):
                 dice = 2 * len(shared) / max(len(asked) + len(set(theirs.question)), 1)
                 yield Copy(position, 1.0 if is_exact else min(dice, 0.99))
 
     def _telling(self, found: Iterable[str]) -> float:
-        return sum(weight(word) for word in found if word not in self._usual)
+        return math.fsum(weight(word) for word in found if word not in self._usual)
 
     def _fits_another_question(self, shared: set[str]) -> bool:
         """If so, the words that differ are a template's slot."""
@@ -146,8 +154,8 @@ def _shared_words(ours: set[str], theirs: set[str]) -> set[str] | None:
         return None
     others = list(theirs - shared)
     for word in ours - shared:
-        if word[0].isdigit():
-            return None  # other numbers make another problem
+        if word[0].isdigit() or (word in DECIDING_WORDS and f"{word}s" not in theirs):
+            return None
         if len(word) > 3 and process.extractOne(word, others, scorer=fuzz.ratio, score_cutoff=75):
             shared.add(word)
     is_within = len(shared) == len(ours) > 0  # of a longer prompt

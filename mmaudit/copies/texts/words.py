@@ -9,6 +9,7 @@ _WORD = rf"[0-9]+(?:\.[0-9]+)?|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|[{_UNSPACED}]"
 # What prompts add around a question.
 _WRAPPING = (
     r"<img>[^<]*</img>|<\|?/?image[^<>]{0,12}>|\bpicture [0-9]+:|(?m:^ *(?:question|q|hint) ?:)"
+    r"|\bplease answer the question (?:and provide|requiring)[^\n]*at the end"
     r"|\b(?:please )?(?:answer (?:with|using|the question|yes or no|in (?:one|a single))"
     r"|(?:select|choose) the (?:correct|best) (?:answer|option) from)[^.?:\n]*|['’]s\b"
 )
@@ -78,26 +79,31 @@ FUNCTION_WORDS = frozenset(
 )
 """Two wordings of one question may differ in these."""
 
+_OPPOSED = """
+    not left right top bottom above below behind front inside outside most least more less largest
+    smallest highest lowest man woman boy girl red green blue yellow black white brown gray grey
+    orange pink purple cyan
+"""
 _EVERYDAY = """
-    how why who whom whose when where not no yes any many much some all each both other another
-    more most less least than about into onto over under above below behind beside between near
-    next front back left right top bottom middle center centre side inside outside up down off out
-    image picture photo photograph figure scene shown show see seen visible appear look like
-    depicted describe description detail detailed briefly provide given give following based
-    according answer question option correct correctly best main likely true false none object
-    thing item kind type color colour shape size number count position located location made
-    material name called present contain doing wearing holding sitting standing playing riding
-    eating looking lying walking using used taken facing man men woman women boy girl child
-    children people person animal food room table shirt hat sky tree grass water wall floor ground
-    street road building window door plate sign background foreground weather time day sport red
-    green blue yellow black white brown gray grey orange pink purple big large small little tall
-    long short same different open closed zero one two three four five six seven eight nine ten
+    how why who whom whose when where no yes any many much some all each both other another than
+    about into onto over under beside between near next back middle center centre side up down off
+    out upper lower image picture photo photograph figure scene shown show see seen visible appear
+    look like depicted describe description detail detailed briefly provide given give following
+    based according answer question option choose identify correct correctly best main predominant
+    likely true false none object thing item kind type color colour shape size number count
+    position relation relationship located location made material name called present contain
+    doing wearing holding sitting standing playing riding eating looking lying walking using used
+    taken facing men women child children people animal food room shirt hat sky tree grass water
+    wall floor ground street road building window door plate sign background foreground weather
+    season time day sport mood emotion theme feature big large small little tall long short same
+    different open closed first second third zero one two three four five six seven eight nine ten
     nan pair chart graph value
 """
+DECIDING_WORDS = frozenset((_OPPOSED + " ".join(COCO_CLASSES)).split())
+"""A question without one of these is another question, as it is with other numbers."""
+
 _COMMON = frozenset(
-    word + ending
-    for word in (_EVERYDAY + " ".join(COCO_CLASSES)).split()
-    for ending in ("", "s", "es")
+    word + ending for word in (*_EVERYDAY.split(), *DECIDING_WORDS) for ending in ("", "s", "es")
 )
 PLAIN_WORDS = FUNCTION_WORDS | _COMMON
 """Questions about any photo are made of these, so two writers often hit on the same one."""
@@ -111,5 +117,5 @@ def words(text: pl.Expr) -> pl.Expr:
 def weight(word: str) -> float:
     """1 for a word that helps to tell a question from all others."""
     if word in PLAIN_WORDS:
-        return 0
+        return 0 if word in FUNCTION_WORDS else 0.1
     return 1 if len(word) > 2 or (len(word) == 2 and word.isdigit()) else 0.35
