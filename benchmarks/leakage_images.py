@@ -2,7 +2,7 @@
 
 pip install imagehash
 python -m benchmarks.leakage_images photos FOLDER
-python -m benchmarks.leakage_images look-alikes FOLDER
+python -m benchmarks.leakage_images look-alikes MMVP_FOLDER CLIP_VECTORS.npy
 python -m benchmarks.leakage_images drawings
 """
 
@@ -12,12 +12,15 @@ from collections import Counter
 from pathlib import Path
 
 import imagehash
+import numpy as np
 from PIL import Image
 
 import mmaudit
 from benchmarks.leakage_samples import EDITS, chart, encoded, screenshot
+from mmaudit.copies.pixels import Picture, same_picture
 
 PHASH_BITS = 10
+LOOK_ALIKE = 0.9
 
 
 def write_sets(folder, originals, edits_each, others=()):
@@ -56,15 +59,26 @@ def report_copies(benchmark, train):
         print("  " + ", ".join(f"{name} {right[name]}/{made[name]}" for name in EDITS))
 
 
-def report_look_alikes(folder):
-    for method, found in found_by_each(folder, folder).items():
-        wrong = [(a, b) for a, b in found if (folder / a).read_bytes() < (folder / b).read_bytes()]
-        print(f"{method}: {len(wrong)} pairs of distinct files accused", wrong[:10])
+def report_look_alikes(folder, vectors):
+    """MMVP's pairs and all that CLIP finds alike, put straight to the pixel check."""
+    clip = np.load(vectors)
+    pairs = {(n, n + 1) for n in range(0, len(clip), 2)}
+    pairs |= set(map(tuple, np.argwhere(np.triu(clip @ clip.T, 1) > LOOK_ALIKE).tolist()))
+    paths = [folder / f"{n + 1}.jpg" for n in range(len(clip))]
+    pairs = sorted((a, b) for a, b in pairs if paths[a].read_bytes() != paths[b].read_bytes())
+    pictures = [Picture(path.read_bytes()) for path in paths]
+    hashes = [imagehash.phash(Image.open(path)) for path in paths]
+    for method, is_copy in (
+        ("mmaudit", lambda a, b: same_picture(pictures[a], pictures[b]) is not None),
+        ("pHash", lambda a, b: hashes[a] - hashes[b] <= PHASH_BITS),
+    ):
+        wrong = [(a + 1, b + 1) for a, b in pairs if is_copy(a, b)]
+        print(f"{method}: {len(wrong)} of {len(pairs)} pairs of distinct files accused", wrong)
 
 
-def main(part, folder=None):
+def main(part, folder=None, vectors=None):
     if part == "look-alikes":
-        return report_look_alikes(Path(folder))
+        return report_look_alikes(Path(folder), vectors)
     with tempfile.TemporaryDirectory() as scratch:
         if part == "photos":
             photos = [Image.open(p).convert("RGB") for p in sorted(Path(folder).rglob("*.jpg"))]

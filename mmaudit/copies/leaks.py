@@ -83,9 +83,9 @@ class Leaks:
             )
         if (unread := self.unread_train).height:
             lines.append(
-                f"{count(unread.height, 'training image')} could not be read, and may be copies. "
+                f"{count(unread.height, 'training image')} could not be read or compared. "
                 f"The first, {unread[0, 'id']}: {unread[0, 'reason']}. "
-                "Their root is set by --against-images."
+                "Image names start from --against-images."
             )
         return lines
 
