@@ -36,11 +36,6 @@ _METHODS = {
     "MMVP (Tong et al., 2024, *Eyes Wide Shut?*).",
     "check_leakage": "Rows whose image or text has a copy in the training data were dropped.",
 }
-_SCORERS = {
-    "pope": "score pope QUESTIONS ANSWERS",
-    "choices": "score choices ANSWERS --questions QUESTIONS",
-    "mmvp": "score mmvp QUESTIONS ANSWERS",
-}
 _SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B")
 _MOST_TABLE_ROWS, _MOST_CHARACTERS = 60, 200
 
@@ -108,21 +103,22 @@ def _loading(contents: Contents, request: Request) -> Iterator[str]:
         "```python\nfrom datasets import load_dataset\n\n"
         f'rows = load_dataset({arguments}, revision="{request.tag}")\n```'
     )
-    if scorer := _SCORERS.get(contents.kind):
-        yield f"`mmaudit {scorer}` scores a model's answers; QUESTIONS is a config's folder."
+    if contents.kind in ("pope", "choices", "mmvp"):
+        yield f"`mmaudit score {contents.kind}` scores a model's answers to these questions."
 
 
 def _contents(contents: Contents, request: Request) -> Iterator[str]:
     yield "## Contents"
-    yield _table(("Config", "Split", "Rows"), [(c.name, c.split, c.rows) for c in contents.configs])
+    configs = [(config.name, config.split, f"{config.rows:,}") for config in contents.configs]
+    yield _table(("Config", "Split", "Rows"), configs)
     images, missing = count(contents.images, "distinct image"), len(contents.missing)
-    if request.references_only:
+    if request.references_only and (contents.images or missing):
         yield (
             "The images are not included. Rows name them, and give the SHA-256 of each file that "
             f"was read ({images})."
         )
     elif contents.images:
-        yield f"The rows hold {images}, byte for byte as in the source."
+        yield f"The rows hold {images}, byte for byte as they were read."
     if missing:
         left = "SHA-256" if request.references_only else "picture"
         yield f"{count(missing, 'image')} could not be read, so some rows have no {left}."
@@ -160,14 +156,18 @@ def _licence(request: Request) -> str:
     return f"{stated} Images, annotations and text from the sources remain under their own terms."
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flat(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Single values first, so that a long breakdown does not push them out of a table."""
+    nested = {}
     for key, value in record.items():
-        if not isinstance(value, dict) and value not in (None, []):
-            yield prefix + key, value
-    for key, value in record.items():
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            value = dict(enumerate(value, 1))
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key} / ")
+            nested[key] = value
+        elif value not in (None, []):
+            yield f"{prefix}{key}", value
+    for key, value in nested.items():
+        yield from _flat(value, f"{prefix}{key} / ")
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[Any]]) -> str:
@@ -185,8 +185,6 @@ def _shown(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:.6g}"
-    if isinstance(value, dict):
-        return "; ".join(f"{key}: {_shown(item)}" for key, item in value.items())
     return ", ".join(map(_shown, value)) if isinstance(value, list) else str(value)
 
 

@@ -17,7 +17,7 @@ _URL = re.compile(r"[a-z][a-z0-9+]*://\S+")
 _HAS_CREDENTIALS = re.compile(
     r"://[^/]*@|[?&][\w-]*(?:sig|signature|token|key|credential|secret|auth)=", re.IGNORECASE
 )
-_PUBLIC_SCHEMES = ("hf://", "https://", "http://")
+_PUBLIC_STARTS = ("hf://", "https://", "http://", "$")  # `$step/file` is within a pipeline
 _IMAGE_TAG = re.compile(r"(?<=<img>)[^<]+(?=</img>)")
 _LONGEST_NAME = 4096
 _LONGEST_DIGEST = 64
@@ -94,7 +94,7 @@ def public_record(value: Any, hub_names: Collection[str] = ()) -> Any:
     if not isinstance(value, str):
         return value
     text = without_secrets(value)
-    return text if text in hub_names or text.startswith(_PUBLIC_SCHEMES) else last_part(text)
+    return text if text in hub_names or text.startswith(_PUBLIC_STARTS) else last_part(text)
 
 
 def _public_key(key: str) -> str:

@@ -59,11 +59,12 @@ class Published(Result):
         return self.contents | {name: getattr(self, name) for name in names}
 
     def describe(self) -> str:
+        from rich.filesize import decimal
+
         rows = self.contents["rows"]
-        what = (
-            f"{count(sum(rows.values()), 'row')} about {count(self.contents['images'], 'image')} "
-            f"({self.bytes / 1e6:,.1f} MB)"
-        )
+        images = self.contents["images"]
+        about = f" about {count(images, 'image')}" if images else ""
+        what = f"{count(sum(rows.values()), 'row')}{about} ({decimal(self.bytes)})"
         where = f"{self.url} ({'private' if self.private else 'public'}), tag {self.tag}"
         if self.folder:
             headline = f"Wrote {what} to {self.folder}. Nothing was sent."
@@ -74,7 +75,8 @@ class Published(Result):
         lines = [headline, f"Content id: {self.content_id}"]
         if self.missing.height:
             name, reason = self.missing.row(0)
-            lines.append(f"Could not read {count(self.missing.height, 'image')}; {name}: {reason}.")
+            unread = count(self.missing.height, "image")
+            lines.append(f"Only named, since they could not be read: {unread} ({name}: {reason}).")
         if cells := self.contents["rewritten_cells"]:
             lines.append(f"Cut local folders or credentials from {count(cells, 'cell')}.")
         config = next(name for name in rows if rows[name])

@@ -90,9 +90,9 @@ class Tree:
         name = image.name[:200] or image.sha256 or ""
         if self._embed and not self._request.allow_missing:
             raise MmauditError(
-                f"The image {name} of {self._dataset.run / table.file} cannot be embedded: "
-                f"{image.problem}. Name the images' folder with --images, publish their names "
-                "with --references-only, or leave such images empty with --allow-missing."
+                f"{self._dataset.run / table.file}: cannot embed {name}: {image.problem}.\n"
+                "--images DIR says where the images are, --references-only publishes only their "
+                "names, and --allow-missing leaves such cells empty."
             )
         self.contents.missing[name] = image.problem or ""
 

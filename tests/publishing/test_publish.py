@@ -10,8 +10,10 @@ import mmaudit
 from mmaudit import MmauditError
 from mmaudit.publishing import hub as hub_module
 from mmaudit.publishing import shards
+from mmaudit.runs import read_manifest
 from mmaudit.runs.publications import read_publications
 from tests.hub_server import READ_TOKEN, WRITE_TOKEN
+from tests.photo_set import CLEANING
 
 REPO = "ada/pope"
 SPLITS = ("random", "popular", "adversarial")
@@ -181,3 +183,21 @@ def test_a_hub_that_is_down_is_explained(cli, hub, run, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert "Check the connection" in cli.error("publish", run, REPO)
+
+
+def test_a_release_gives_its_name_version_licence_and_steps(hub, inputs, tmp_path):
+    about = "license: CC BY 4.0\ndescription: <b>Chats</b> about photos\n"
+    release = inputs.release(tmp_path / "release", about + CLEANING)
+    result = mmaudit.publish(release, "ada/chat")
+    assert result.content_id == read_manifest(release).release.content_id
+    assert not mmaudit.verify(release).failed
+
+    files = hub.repositories["ada/chat"].files("v1.10")
+    card = files["README.md"].decode()
+    assert "license: cc-by-4.0" in card and "Step 1: clean-instructions" in card
+    assert "Chats" in card and "<b>" not in card
+    assert all(tmp_path.name.encode() not in data for data in files.values())
+
+    inputs.paint("3.bmp", 200)
+    with pytest.raises(MmauditError, match=r"3\.bmp: changed since"):
+        mmaudit.publish(release, "ada/chat", tag="v2")

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 import mmaudit
 from mmaudit import MmauditError
+from mmaudit.demonstration import SMALL_CLIP_MODEL, SMALL_SSL_MODEL
 from mmaudit.runs.dataset import content_id, open_dataset
 
 TOKEN = "hf_" + "s" * 34
@@ -31,10 +32,14 @@ def dry_run(tree):
 
 
 @pytest.fixture
-def loaded(tree, hub):
-    from datasets import load_dataset
+def loaded(tree, request):
+    def load():
+        from datasets import load_dataset
 
-    return lambda: load_dataset(str(tree), split="train")
+        request.getfixturevalue("hub")  # only now, since it hides the models' cache
+        return load_dataset(str(tree), split="train")
+
+    return load
 
 
 def stored(tree):
@@ -173,7 +178,7 @@ def test_an_unreadable_image_stops_publishing_unless_allowed(
 ):
     (photos.folder / "page.jpg").write_text("<html>Not found</html>")
     run = run_of([{"image": "0.jpg"}] * 150 + [{"image": name}])
-    with pytest.raises(MmauditError, match=f"{name}.*{reason}.*--allow-missing"):
+    with pytest.raises(MmauditError, match=f"{name}.*{reason}.*\n.*--allow-missing"):
         dry_run(run)
     assert not tree.exists()
 
@@ -227,3 +232,23 @@ def test_a_run_without_rows_or_without_a_dataset_is_refused(run_of, dry_run, tre
     dry_run(run_of([{"n": 1}]))
     with pytest.raises(MmauditError, match="holds no dataset"):
         mmaudit.publish(tree, "ada/rows", dry_run=True, output=tmp_path / "other")
+
+
+def test_mined_pairs_have_both_images_and_no_trace_of_where_they_were(
+    photos, dry_run, loaded, tree, tmp_path
+):
+    models = {"clip_model": SMALL_CLIP_MODEL, "ssl_model": SMALL_SSL_MODEL}
+    for name in photos.names[3:]:
+        (photos.folder / name).unlink()
+    mined = mmaudit.mine_blind_pairs(
+        photos.folder, clip_min=-1, ssl_max=1, output=tmp_path / "pairs", **models
+    )
+    dry_run(mined.run)
+    assert SMALL_CLIP_MODEL in (tree / "manifest.json").read_text()
+    published = [(tree / name).read_text() for name in ("README.md", "manifest.json")]
+    assert tmp_path.name not in repr([stored(tree), published])
+    found = loaded()
+    assert found.select_columns(mined.pairs.columns).to_list() == mined.pairs.to_dicts()
+    for row in found:
+        assert row["image_a"].tobytes() == photos.pixels(row["id_a"])
+        assert row["image_b"].tobytes() == photos.pixels(row["id_b"])

@@ -62,7 +62,7 @@ def write_task(benchmark: Benchmark, run: Run) -> Task:
         *("lmms-eval", "--model", "MODEL", "--include_path", str(run.path.absolute())),
         *("--tasks", name, "--log_samples", "--output_path", "results"),
     ]
-    answers = "results/*/*_samples_*.jsonl"
+    answers = "results/**/*_samples_*.jsonl"
     return Task(name, content_id, shlex.join(command), answers, SKIPPED_SCHEMA.to_frame())
 
 

@@ -15,6 +15,7 @@ from mmaudit.progress import progress
 from mmaudit.publishing.provenance import checked_content_id
 from mmaudit.runs import SKIPPED_SCHEMA, TableRecord
 from mmaudit.runs.dataset import Dataset, DatasetRow, RowImage
+from mmaudit.sources.conversations.fields import Fields, find_keys
 from mmaudit.sources.images import UnreadableImage, plain_image
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.questions import Questions, read_questions
@@ -153,11 +154,11 @@ def lettered(options: list[str]) -> dict[str, str]:
 
 def _read(dataset: Dataset, table: TableRecord) -> Questions | None:
     """Without the images, which may be large and are read with the rows."""
-    images = {column.name for column in table.images if column.pattern == "{}"}
-    records = [
-        {key: value for key, value in row.items() if key not in images}
-        for row in dataset.values(table)
-    ]
+    named = [Fields(image=column.name) for column in table.images if column.pattern == "{}"]
+    records = []
+    for row in dataset.values(table):
+        images = {key for fields in named for key in find_keys(tuple(row), fields).image}
+        records.append({key: value for key, value in row.items() if key not in images})
     if not records:
         return None
     name = str(dataset.run / table.file)
