@@ -21,11 +21,11 @@ IMAGES = pl.Schema(
 )
 TEXTS = pl.Schema(
     {
-        "row": pl.Int64,
-        "question": pl.String,
+        "row": pl.Int64(),
+        "question": pl.String(),
         "options": pl.List(pl.String),
-        "answer": pl.String,
-        "letter": pl.String,
+        "answer": pl.String(),
+        "letter": pl.String(),
     }
 )
 
