@@ -9,7 +9,7 @@ from mmaudit.command import Location
 from mmaudit.copies.coverage import row_statuses, unread_images
 from mmaudit.copies.images import COPIES, find_copies
 from mmaudit.copies.inventory import Inventory
-from mmaudit.copies.leaks import KINDS, Leaks
+from mmaudit.copies.leaks import KINDS, LEAKS, Leaks
 from mmaudit.copies.sides import Rows, Side
 from mmaudit.copies.sides.rows import IMAGES, TEXTS, conform
 from mmaudit.copies.source_ids import read_genome
@@ -19,10 +19,12 @@ from mmaudit.errors import MmauditError
 from mmaudit.hardware import check_device
 from mmaudit.models import find_model
 from mmaudit.progress import progress
+from mmaudit.runs.decisions import Decisions
 from mmaudit.search.faiss_library import check_faiss
 from mmaudit.store import CachedEncoder, open_store
 
 _ROWS_PER_SEARCH = 200_000
+_UNREVIEWED = Decisions("leak", {})
 
 
 class LeakFinder:
@@ -45,7 +47,9 @@ class LeakFinder:
         check_faiss()
         return CachedEncoder(open_store(self._store), find_model(self._model), self._device, "fp32")
 
-    def find(self, benchmark: Side, against: Sequence[Side]) -> Leaks:
+    def find(
+        self, benchmark: Side, against: Sequence[Side], decisions: Decisions = _UNREVIEWED
+    ) -> Leaks:
         ours, texts = self._read_benchmark(benchmark)
         found, trains, has_text = [], [], False
         for side in against:
@@ -53,15 +57,18 @@ class LeakFinder:
             train, train_has_text = self._read_train(side, ours, search)
             has_text |= train_has_text
             ours, train, copies = self._compare(ours, train)
-            found.append(list_twins(ours, train, copies, search))
+            found.append(list_twins(ours, train, copies, search, decisions))
             trains.append(train)
         strongest = pl.col("kind").cast(pl.Enum(list(KINDS))), -pl.col("score")
-        leaks = pl.concat(found).sort(
+        twins = pl.concat(found).sort(
             "row", *strongest, "train", "train_row", "image", "train_image"
         )
+        leaks = twins.filter(is_rejected=False).select(LEAKS.names())
         rows = row_statuses(ours, trains, texts["row"] if has_text else texts["row"].clear(), leaks)
         model = self._encoder.model if ours.is_encoded else None
-        return Leaks(leaks, rows, unread_images(trains), ours, trains, model, self._genome_file)
+        return Leaks(
+            leaks, twins, rows, unread_images(trains), ours, trains, model, self._genome_file
+        )
 
     def _read_benchmark(self, side: Side) -> tuple[Inventory, pl.DataFrame]:
         if not side.parts:

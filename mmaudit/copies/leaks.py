@@ -35,6 +35,8 @@ _SHOWN_PER_KIND = 36
 class Leaks:
     table: pl.DataFrame
     """One row for each benchmark row and twin, as `LEAKS`."""
+    twins: pl.DataFrame
+    """Those, and the ones that a review rejected, as `rejections.reviewed` gives them."""
     rows: pl.DataFrame
     """row, id, and `status` (leaked, unchecked or clean) for each row of the benchmark, with a
     `reason` if it is unchecked."""
@@ -59,6 +61,7 @@ class Leaks:
             **statuses,
             "leak_rate": statuses["leaked"] / max(self.rows.height, 1),
             "by_kind": {kind: self.table.filter(kind=kind)["row"].n_unique() for kind in KINDS},
+            "rejected_in_review": self.twins.height - self.table.height,
             "train_rows": sum(train.items.height for train in self.trains),
             "train_images": sum(t.images["sha256"].drop_nulls().n_unique() for t in self.trains),
             "unread_train_images": self.unread_train.height,
@@ -72,6 +75,8 @@ class Leaks:
             f"({found['leak_rate']:.1%}); {found['clean']:,} clean."
         ]
         lines += [f"  {n:,} with {KINDS[kind]}" for kind, n in found["by_kind"].items() if n]
+        if rejected := found["rejected_in_review"]:
+            lines.append(f"Not counted: {count(rejected, 'leak')} rejected in review.")
         return lines + self.cautions(noun)
 
     def cautions(self, noun: str) -> list[str]:

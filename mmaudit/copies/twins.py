@@ -5,20 +5,30 @@ import polars as pl
 from mmaudit.copies.candidates import MOST_CANDIDATES
 from mmaudit.copies.inventory import Inventory
 from mmaudit.copies.leaks import LEAKS
+from mmaudit.copies.rejections import reviewed
 from mmaudit.copies.sides.rows import conform
 from mmaudit.copies.texts import TextSearch
+from mmaudit.runs.decisions import Decisions
 
 _LONGEST_QUOTE = 2000
 
 
 def list_twins(
-    ours: Inventory, train: Inventory, copies: pl.DataFrame, search: TextSearch
+    ours: Inventory,
+    train: Inventory,
+    copies: pl.DataFrame,
+    search: TextSearch,
+    decisions: Decisions,
 ) -> pl.DataFrame:
-    """As `LEAKS`, from the `copies` of `find_copies` and a search that has seen `train`."""
+    """As `LEAKS`, then `reviewed`, from `find_copies` and a search that has seen `train`."""
     by_image = _image_leaks(ours, train, copies)
     by_text = search.copies()
-    if by_image.height and search.has_questions and train.side.parts:
-        by_text = pl.concat([by_text, _repeated_questions(by_image, train, search)])
+    # A common question leaks only with its image, so not once a reviewer says that is no copy.
+    standing = by_image.filter(
+        ~reviewed(conform(by_image, LEAKS), ours, train, decisions)["is_rejected"]
+    )
+    if standing.height and search.has_questions and train.side.parts:
+        by_text = pl.concat([by_text, _repeated_questions(standing, train, search)])
     by_text = by_text.unique(["row", "train_row"], keep="first", maintain_order=True).with_columns(
         pl.col(pl.String).str.head(_LONGEST_QUOTE),
         kind=pl.when(pl.col("score") == 1)
@@ -31,7 +41,7 @@ def list_twins(
         train_id=train.items["id"].gather(leaks["train_row"]),
         train=pl.lit(train.side.name),
     )
-    return conform(leaks, LEAKS)
+    return reviewed(conform(leaks, LEAKS), ours, train, decisions)
 
 
 def _image_leaks(ours: Inventory, train: Inventory, copies: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,8 @@ from mmaudit.command import Input, Location, Option, Output, Result, as_list, co
 from mmaudit.copies import options
 from mmaudit.errors import MmauditError
 from mmaudit.reports import render
-from mmaudit.runs import Counts, Run, new_run
+from mmaudit.runs import Counts, Run, decisions_for, new_run
+from mmaudit.runs.decisions import ReviewOption
 from mmaudit.store import options as store_options
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def check_leakage(
     model: options.Model = options.SMALL_ENCODER,
     store: store_options.Store = None,
     device: store_options.Device = "auto",
+    review: ReviewOption = None,
 ) -> Leakage:
     """Find a benchmark's images and questions in a training set, and write it without them.
 
@@ -74,7 +76,9 @@ def check_leakage(
         if not ours.is_one_table:
             raise MmauditError(f"{ours.name} has several files or splits. Check one at a time.")
         found = LeakFinder(model, store, device, genome).find(
-            ours, Side.each(against, against_images, image_column)
+            ours,
+            Side.each(against, against_images, image_column),
+            decisions_for(run, "leak", review),
         )
         result = Leakage(
             run=run.path if run else None,
@@ -92,10 +96,13 @@ def check_leakage(
 
 def _write(run: Run, result: Leakage, found: "Leaks") -> None:
     from mmaudit.copies.leaks import record_side
+    from mmaudit.copies.rejections import twin_images
     from mmaudit.leakage.cleaned import write_cleaned
 
     record_side(run, "benchmark", found.benchmark)
     found.record(run)
+    run.write_table("twins", found.twins)
+    run.write_table("twin_images", twin_images(found.twins, [found.benchmark, *found.trains]))
     page = render(
         "leakage/report.html",
         leaks=found,

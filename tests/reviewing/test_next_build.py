@@ -111,3 +111,43 @@ def test_a_rejected_choice_question_is_replaced_by_a_like_one(serve, tmp_path, h
     assert sorted(renumbered.dropped["index"]) == [100 + first[0], 100 + first[9]]
     with pytest.raises(mmaudit.MmauditError, match="--size 62 or less"):
         build(size=63)
+
+
+def test_a_rejected_leak_returns_to_the_benchmark(serve, tmp_path):
+    volcano = "Which volcano buried the Roman town of Pompeii under ash in 79 AD?"
+    common = "Is there a dog in the image?"
+    ours, theirs, run = tmp_path / "ours.tsv", tmp_path / "theirs.jsonl", tmp_path / "run"
+    pl.DataFrame(
+        {
+            "index": [1, 2, 3, 4],
+            "image": [base64.b64encode(picture(n)).decode() for n in (10, 10, 90, 170)],
+            "question": [common, "Is there a cat in the image?", common, volcano],
+            "answer": ["yes", "no", "yes", "Vesuvius"],
+        }
+    ).write_csv(ours, separator="\t")
+    train = {10: (common, "yes"), 90: (common, "yes"), 250: (volcano, "Vesuvius")}
+    for shade in train:
+        (tmp_path / f"{shade}.png").write_bytes(picture(shade))
+    rows = [{"image": f"{n}.png", "instruction": q, "output": a} for n, (q, a) in train.items()]
+    pl.DataFrame(rows).write_ndjson(theirs)
+
+    def kept():
+        mmaudit.check_leakage(ours, against=theirs, output=run)
+        return pl.read_csv(run / "cleaned.tsv", separator="\t")["index"].to_list()
+
+    def listed(served):
+        page = served.get("findings")
+        return [
+            (page["group_names"][group], shade_shown(served, n), shade_shown(served, n, 1))
+            for n, group in enumerate(page["groups"])
+        ]
+
+    assert kept() == []
+    served = serve(run)
+    image, text = ("identical image", 10, 10), ("exact text", 170, 250)
+    for leak in (image, text):
+        served.decide(listed(served).index(leak), "reject")
+    assert kept() == [1, 2, 4]  # the common question leaked only with its image
+    served = serve(run)
+    served.decide(listed(served).index(image), None)
+    assert kept() == [4]

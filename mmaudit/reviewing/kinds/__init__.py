@@ -7,6 +7,7 @@ from mmaudit.command import Location, as_list
 from mmaudit.errors import MmauditError
 from mmaudit.reviewing.findings import Findings
 from mmaudit.reviewing.kinds.flags import Flags
+from mmaudit.reviewing.kinds.leaks import Leaks
 from mmaudit.reviewing.kinds.pairs import Pairs
 from mmaudit.reviewing.kinds.questions import ChoiceQuestions, PopeQuestions
 from mmaudit.runs import read_manifest
@@ -16,6 +17,7 @@ from mmaudit.sources.files import local_path
 _BY_COMMAND: dict[str, Callable[[Dataset], Findings]] = {
     "mine_blind_pairs": Pairs,
     "clean_instructions": Flags,
+    "check_leakage": Leaks,
     "build_pope": PopeQuestions,
     "build_mmstar": ChoiceQuestions,
 }
