@@ -21,6 +21,7 @@ COMMANDS: dict[str, str] = {
     "score mmvp": "mmaudit.benchmarks.mmvp",
     "check-leakage": "mmaudit.leakage.command",
     "clean-instructions": "mmaudit.instructions.cleaning.command",
+    "ask": "mmaudit.probes.asking",
     "review": "mmaudit.reviewing.command",
     "run": "mmaudit.pipeline.command",
     "verify": "mmaudit.releases.verification",

@@ -2,18 +2,20 @@
 
 import time
 import uuid
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
-from mmaudit.models.chat import ChatModel, Decoding, Reply, Scene
+from mmaudit.models.chat import ChatModel, Decoding, Prompt, Reply, Scene
 from mmaudit.models.chat.exchange import digest
-from mmaudit.progress import note
+from mmaudit.parallel import batched
+from mmaudit.progress import note, progress
 from mmaudit.store.layout import new_file
 
 _SECONDS_BETWEEN_SAVES = 5
+_MOST_PROMPTS_IN_SCENE = 128  # a stopped run loses the scene that it was at
 
 
 class CachedAnswers:
@@ -66,3 +68,38 @@ def _save(folder: Path, replies: dict[str, Reply]) -> None:
     if replies:
         with new_file(folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json") as file:
             file.write(msgspec.json.encode(replies))
+
+
+def answer_all(
+    answers: CachedAnswers,
+    asked: Sequence[tuple[str, Prompt]],
+    read: Callable[[list[str]], Iterable[tuple[str, tuple[bytes, ...] | str]]],
+    decoding: Decoding,
+) -> list[Reply]:
+    """A reply for each (images' key, prompt). What repeats is asked once.
+
+    `read` gives the images of each key, or why they cannot be had, in any order.
+    """
+    by_key: dict[str, dict[Prompt, None]] = defaultdict(dict)
+    for key, prompt in asked:
+        by_key[key][prompt] = None
+    found: dict[tuple[str, Prompt], Reply] = {}
+    waiting: deque[tuple[str, list[Prompt]]] = deque()
+
+    def scenes(advance: Callable[[int], None]) -> Iterator[Scene]:
+        for key, images in read(list(by_key)):
+            if isinstance(images, str):
+                found.update({(key, prompt): Reply(failure=images) for prompt in by_key[key]})
+                advance(len(by_key[key]))
+                continue
+            by_length = sorted(by_key[key], key=lambda prompt: len(prompt.text))
+            for prompts in batched(by_length, _MOST_PROMPTS_IN_SCENE):
+                waiting.append((key, prompts))
+                yield Scene(images, prompts)
+
+    with progress("Asking", sum(map(len, by_key.values()))) as advance:
+        for replies in answers.answer(scenes(advance), decoding):
+            key, prompts = waiting.popleft()
+            found.update(zip(((key, prompt) for prompt in prompts), replies, strict=True))
+            advance(len(replies))
+    return [found[pair] for pair in asked]

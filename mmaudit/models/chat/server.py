@@ -11,14 +11,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
-from PIL import Image
 
 from mmaudit.errors import MmauditError, without_secrets
 from mmaudit.models.chat.exchange import Decoding, Prompt, Reply, Scene, seed_of, spellings
-from mmaudit.models.chat.noise import noise_weights
+from mmaudit.models.chat.noise import noised_image
 from mmaudit.reports.pages import data_uri
 from mmaudit.runs import ModelRecord
-from mmaudit.sources.images import UnreadableImage, decode_image
+from mmaudit.sources.images import UnreadableImage, decode_image, plain_image
 
 KEY_VARIABLE = "MMAUDIT_API_KEY"
 CONCURRENCY, TIMEOUT, RETRIES = 8, 120.0, 4
@@ -27,7 +26,7 @@ _RETRIED = (408, 409, 429, *range(500, 600))
 _LONGEST_WAIT = 60
 _FAILURES_IN_A_ROW = 32
 _TOP_TOKENS = 20  # the most that OpenAI and vLLM give
-_ORIENTATION_TAG = 0x0112
+_JPEG_START = b"\xff\xd8\xff"
 
 
 class _Token(msgspec.Struct):
@@ -218,23 +217,13 @@ def _image_parts(scene: Scene, decoding: Decoding) -> list[Any]:
     random = np.random.default_rng(seed_of(decoding.seed, scene.hashes))
     parts = []
     for data in scene.images:
-        image = decode_image(data)
-        if decoding.noise_step is not None:
-            signal, strength = noise_weights(decoding.noise_step)
-            values = signal * (np.asarray(image, np.float32) / 127.5 - 1)
-            values += strength * random.standard_normal(values.shape, np.float32)
-            image = Image.fromarray(((values + 1) * 127.5).round().clip(0, 255).astype(np.uint8))
-        if decoding.noise_step is None and _is_plain_jpeg(data):
-            uri = data_uri(data, "image/jpeg")
-        else:
-            image.save(encoded := io.BytesIO(), "PNG", compress_level=1)
-            uri = data_uri(encoded.getvalue(), "image/png")
+        is_jpeg = data.startswith(_JPEG_START)
+        if not is_jpeg or decoding.noise_step is not None or plain_image(data) is not data:
+            image = decode_image(data)
+            if decoding.noise_step is not None:
+                image = noised_image(image, decoding.noise_step, random)
+            image.save(encoded := io.BytesIO(), "PNG", compress_level=1, icc_profile=None)
+            data, is_jpeg = encoded.getvalue(), False
+        uri = data_uri(data, "image/jpeg" if is_jpeg else "image/png")
         parts.append({"type": "image_url", "image_url": {"url": uri}})
     return parts
-
-
-def _is_plain_jpeg(data: bytes) -> bool:
-    """Whether every server would decode it to the picture that a local model sees."""
-    with Image.open(io.BytesIO(data)) as image:
-        is_upright = image.getexif().get(_ORIENTATION_TAG, 1) == 1
-        return image.format == "JPEG" and image.mode == "RGB" and is_upright

@@ -45,7 +45,9 @@ def row_entries(source: RowSource, prefix: str, options: CorpusOptions) -> Itera
                     yield Entry(name, place._replace(item=item), reference.data)
                 elif reference not in named:
                     named.add(reference)
-                    yield Entry(without_secrets(reference), Locator("file", _join(root, reference)))
+                    yield Entry(
+                        without_secrets(reference), Locator("file", join_name(root, reference))
+                    )
     if columns and not has_images:
         raise MmauditError(
             f"{source.path} has no images in {options.column or 'a column of a usual name'}. "
@@ -116,7 +118,7 @@ def _folder_of(source: RowSource) -> str:
     )
 
 
-def _join(root: str, name: str) -> str:
+def join_name(root: str, name: str) -> str:
     if is_remote(name):
         return name
     name = name.replace("\\", "/")  # as written on Windows

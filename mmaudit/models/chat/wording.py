@@ -1,0 +1,54 @@
+"""Turning a benchmark's questions into prompts."""
+
+import re
+
+import polars as pl
+
+from mmaudit.models.chat.exchange import YES_NO, Prompt
+from mmaudit.sources.options import LETTERS
+from mmaudit.sources.questions import QUESTION, Questions
+
+YES_NO_INSTRUCTION = "Answer yes or no."
+CHOICE_INSTRUCTION = "Answer with the letter of the right option."
+
+_PLACEHOLDER = re.compile(r"\s*(?:<image>|(?:Picture \d+: *)?<img>[^<]*</img>)\s*")
+_HAS_INSTRUCTION = re.compile(r"(?i)\byes or no\b|\bsingle word\b")
+
+
+def without_placeholders(text: str) -> str:
+    """The model's own template places the images."""
+    return _PLACEHOLDER.sub("\n", text).strip()
+
+
+def prompts_for(
+    questions: Questions, instruction: str | None = None, probabilities: bool = False
+) -> list[Prompt | None]:
+    """None for a row without a question. By default, closed questions ask for a short answer."""
+    table = questions.table
+    table.require("the questions", *QUESTION)
+    hint = table.find("hint")
+    hints = table.text(hint).str.strip_chars() if hint else [None] * table.rows.height
+    # Decided for the file, since an instruction that followed each row's gold would hint at it.
+    golds = questions.rows.filter(pl.col("options").list.len() == 0)["gold"].drop_nulls()
+    is_verdict = golds.str.contains(r"(?i)^(yes|no|true|false)\.?$")
+    is_yes_no = len(golds) > 0 and is_verdict.all()
+
+    def prompt(question: str, options: list[str], hint: str | None) -> Prompt:
+        lines = [f"Hint: {hint}"] if hint and hint != "nan" else []
+        lines.append(without_placeholders(question))
+        lines += [f"{letter}. {text}" for letter, text in zip(LETTERS, options, strict=False)]
+        answers: tuple[str, ...] = ()
+        usual = ""
+        if options:
+            answers, usual = tuple(LETTERS[: len(options)]), CHOICE_INSTRUCTION
+        elif is_yes_no:
+            answers = YES_NO
+            usual = "" if _HAS_INSTRUCTION.search(question) else YES_NO_INSTRUCTION
+        lines.append(usual if instruction is None else instruction)
+        return Prompt("\n".join(lines).strip(), answers if probabilities else ())
+
+    rows = questions.rows.select("question", "options").iter_rows()
+    return [
+        None if question is None else prompt(question, options, hint)
+        for (question, options), hint in zip(rows, hints, strict=True)
+    ]

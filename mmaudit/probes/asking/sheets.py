@@ -1,0 +1,195 @@
+"""What to ask, from a question file, a built benchmark or a corpus."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from mmaudit.command import Location
+from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.models.chat import Prompt
+from mmaudit.models.chat.wording import prompts_for
+from mmaudit.parallel import batched
+from mmaudit.probes.pictures import image_root, read_pictures
+from mmaudit.runs import SKIPPED_SCHEMA, read_manifest
+from mmaudit.runs.manifest import MANIFEST
+from mmaudit.sources.conversations import EmbeddedImage, ImageReference, image_references
+from mmaudit.sources.corpus import Corpus, CorpusOptions
+from mmaudit.sources.corpus.row_images import inline
+from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.options import LETTERS
+from mmaudit.sources.questions import QUESTIONS_OF_RUN, Questions, file_of_run, read_questions
+from mmaudit.sources.records import source_files
+from mmaudit.sources.tables import TableSource
+
+Pictures = Iterable[tuple[str, tuple[bytes, ...] | str]]
+
+_SPLITS = ("random", "popular", "adversarial")
+_TABLES = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet")
+_IMAGES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: pl.DataFrame
+    """`question_id`, `image` and what else the scorers read."""
+    prompts: list[Prompt | None]
+    keys: list[str | None]
+    """Equal for rows about the same images, and None for a row without any."""
+    read: Callable[[list[str]], Pictures]
+    inputs: list[tuple[Location, str | None]]
+    """With their hashes, where those are known."""
+    skipped: pl.DataFrame
+
+
+def is_run(source: TableSource) -> bool:
+    return isinstance(source, str | os.PathLike) and (local_path(source) / MANIFEST).is_file()
+
+
+def question_sheet(
+    source: TableSource, images: Location | None, instruction: str | None, probabilities: bool
+) -> Sheet:
+    files = _question_files(source)
+    root = image_root(_recorded_root(source) if images is None else images, source)
+    references: dict[str, list[ImageReference]] = {}
+    tables, prompts, keys = [], [], []
+    for split, file in files.items():
+        questions = read_questions(file)
+        if questions.rows.is_empty():
+            raise MmauditError(f"{questions.table.name} has no questions. Check the file.")
+        prompts += prompts_for(questions, instruction, probabilities)
+        own = _image_keys(questions, references, root)
+        keys += own
+        tables.append(_columns(questions, split, own))
+    return Sheet(
+        pl.concat(tables, how="diagonal"),
+        prompts,
+        keys,
+        lambda wanted: ((key, read_pictures(references[key], root)) for key in wanted),
+        [(part, None) for file in files.values() for part in source_files(file)],
+        SKIPPED_SCHEMA.to_frame(),
+    )
+
+
+def caption_sheet(source: TableSource, images: Location | None, text: str) -> Sheet:
+    """One row for each image of a corpus, or of a built benchmark."""
+    if is_run(source):
+        asked = question_sheet(source, images, None, False)
+        distinct: list[str | None] = [key for key in dict.fromkeys(asked.keys) if key]
+        rows = asked.rows["image"].drop_nulls().unique(maintain_order=True).to_frame()
+        read, inputs, skipped = asked.read, asked.inputs, asked.skipped
+    else:
+        corpus = Corpus([source], CorpusOptions(images))
+        for _ in corpus.scan():
+            pass
+        corpus.skip({})
+        rows, distinct = corpus.images.select(image="id"), corpus.images["sha256"].to_list()
+        inputs, skipped = list(corpus.fingerprints()), corpus.skipped
+
+        def read(wanted: list[str]) -> Pictures:
+            for some in batched(wanted, _IMAGES_AT_ONCE):
+                places = corpus.images.filter(pl.col("sha256").is_in(some)).unique("sha256")
+                for sha256, data in corpus.read(places):
+                    yield sha256, (data,) if data else "the image changed while it was being read"
+
+    rows = rows.select(question_id="image", image="image")
+    return Sheet(rows, [Prompt(text)] * rows.height, distinct, read, inputs, skipped)
+
+
+def _question_files(source: TableSource) -> dict[str | None, TableSource]:
+    """By split, for a folder with POPE's."""
+    if isinstance(source, str | os.PathLike) and local_path(source).is_dir():
+        tables = sorted(p for p in local_path(source).glob("[!.~]*") if p.suffix.lower() in _TABLES)
+        found: dict[str | None, TableSource] = {}
+        for split in _SPLITS:
+            named = [path for path in tables if split in path.name.lower()]
+            if len(named) > 1:
+                raise MmauditError(f"{source} has {len(named)} {split} files. Name one of them.")
+            if named:
+                found[split] = named[0]
+        if found:
+            return found
+        if not is_run(source) and (sheet := local_path(source) / "Questions.csv").is_file():
+            return {None: sheet}
+        if not tables and not any(local_path(source).rglob("*.arrow")):
+            raise MmauditError(f"{source} has no questions. To describe images, pass --caption.")
+    return {None: file_of_run(source, QUESTIONS_OF_RUN)}
+
+
+def _recorded_root(source: TableSource) -> Location | None:
+    """Where a built benchmark says that its images are, also for one of its files."""
+    if not isinstance(source, str | os.PathLike) or is_remote(source):
+        return None
+    path = local_path(source)
+    folder = path if path.is_dir() else path.parent
+    if not is_run(folder) or b"mmaudit-run" not in (folder / MANIFEST).read_bytes():
+        return None
+    dataset = read_manifest(folder).dataset
+    if not dataset or not dataset.image_root:
+        return None
+    root = dataset.image_root
+    return root if is_remote(root) else folder / root if (folder / root).is_dir() else None
+
+
+def _image_keys(
+    questions: Questions, references: dict[str, list[ImageReference]], root: str
+) -> list[str | None]:
+    keys: list[str | None] = []
+    for found in _references(questions, root):
+        key = "\n".join(
+            r if isinstance(r, str) else f"sha256:{hashlib.sha256(r.data).hexdigest()}"
+            for r in found
+        )
+        references.setdefault(key, found)
+        keys.append(key or None)
+    return keys
+
+
+def _references(questions: Questions, root: str) -> Iterator[list[ImageReference]]:
+    table, rows = questions.table, questions.rows
+    if questions.image_column is None:
+        # MMVP's images are named by the question's index.
+        by_index = questions.id_column and questions.id_column == table.find("index", "lndex")
+        for name in rows["id"]:
+            yield [f"{name}.jpg"] if by_index and Path(root, f"{name}.jpg").is_file() else []
+        return
+    columns = [questions.image_column]
+    if questions.image_column == table.find("image_1"):  # MMMU has a column for each image
+        columns += [column for n in range(2, 10) if (column := table.find(f"image_{n}"))]
+    cells = [
+        list(map(inline, image_references({"image": list(row)})))
+        for row in table.rows.select(columns).iter_rows()
+    ]
+    # In VLMEvalKit's files, a cell may give the index of the row that holds the image.
+    holders = {
+        key: found
+        for key, found in zip(rows["image_key"], cells, strict=True)
+        if len(columns) == len(found) == 1 and isinstance(found[0], EmbeddedImage)
+    }
+    for key, found in zip(rows["image_key"], cells, strict=True):
+        yield [r.strip() if isinstance(r, str) else r for r in holders.get(key, found)]
+
+
+def _columns(questions: Questions, split: str | None, keys: list[str | None]) -> pl.DataFrame:
+    table, rows = questions.table, questions.rows
+    named = table.find("split")
+    letter = pl.col("gold_index").replace_strict(
+        dict(enumerate(LETTERS)), default=None, return_dtype=pl.String
+    )
+    columns = rows.select(
+        question_id="id",
+        split=table.text(named) if named and not split else pl.lit(split, pl.String),
+        category="category",
+        image=pl.Series([key and without_secrets(key) for key in keys], dtype=pl.String),
+        label=pl.when(pl.col("options").list.len() > 0).then(letter).fill_null(pl.col("gold")),
+    )
+    # The scorers join by the question file's own id column where the answers have it too.
+    if questions.id_column and table.find("question_id") not in (None, questions.id_column):
+        columns = columns.with_columns(rows["id"].alias(questions.id_column))
+    for name in ("pair_id", "pair", "pair_index"):
+        if column := table.find(name):
+            columns = columns.with_columns(table.ids(column).alias(name))
+    return columns
