@@ -141,7 +141,7 @@ steps:
 
   chair:
     command: score chair
-    captions: $captions/answers.jsonl
+    captions: $captions
     annotations: $annotations
 
   captions-vcd:
@@ -155,7 +155,7 @@ steps:
 
   chair-vcd:
     command: score chair
-    captions: $captions-vcd/answers.jsonl
+    captions: $captions-vcd
     annotations: $annotations
 
 release: balanced-real

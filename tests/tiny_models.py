@@ -92,3 +92,15 @@ def write_vlm(folder):
     transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
+
+
+def write_llm(folder, vlm):
+    """A text-only model with no chat template, from the folder of `write_vlm`."""
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(vlm).text_config
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(vlm)
+    tokenizer.chat_template = None
+    tokenizer.save_pretrained(folder)
+    return folder

@@ -1,13 +1,14 @@
 """Scoring multiple-choice answers, and how much of the score needs the image."""
 
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import polars as pl
 
 from mmaudit.benchmarks.figures import Tally, answer_table, left_out, percent, rate, record_inputs
-from mmaudit.benchmarks.grading import PredictionColumn, grade
+from mmaudit.benchmarks.grading import PredictionColumn, grade, without_failures
 from mmaudit.benchmarks.items import Items, choice_items, own_questions
 from mmaudit.command import Input, Location, Option, Output, Result, command
 from mmaudit.errors import MmauditError
@@ -127,7 +128,7 @@ def score_choices(
         sources = {"seeing": answers, "blind": blind, "base": base}
         files = {n: read_answers(s, prediction_column) for n, s in sources.items() if s is not None}
         asked = own_questions(files["seeing"]) if questions is None else read_questions(questions)
-        items = choice_items(asked)
+        items = reduce(without_failures, files.values(), choice_items(asked))
         mode = (blind_mode or _stated_mode(files["blind"])) if "blind" in files else None
         result = _score(items, files, mode, run.path if run else None)
         if run:

@@ -1,6 +1,7 @@
 """Turning questions and answers into one graded row for each question."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import polars as pl
@@ -20,6 +21,28 @@ Parser = Callable[[str, Sequence[str], str], int | None]
 """Reply, options and question to the position of the option chosen."""
 
 _MOST_LIKE_GOLD = 0.9
+
+
+def without_failures(items: Items, answers: Answers, split: str | None = None) -> Items:
+    """Set aside the questions that could not be put to the model: they are not wrong answers."""
+    failures = answers.failures
+    if not failures.count():
+        return items
+    matched = match_answers(items.source, items.rows["row"], answers, split).rows
+    matched = matched.with_columns(failure=failures.gather(matched["answer_row"]))
+    failed = matched.filter(pl.col("failure").is_not_null().all().over("row")).unique("row")
+    if failed.height == items.rows.height:
+        raise MmauditError(
+            f"{answers.name} has no answer to score: {failed['failure'][0]}. Run `ask` again."
+        )
+    skipped = items.rows.join(failed, on="row").select(
+        "row", "id", reason=pl.format("not answered: {}", "failure")
+    )
+    return replace(
+        items,
+        rows=items.rows.join(failed, on="row", how="anti", maintain_order="left"),
+        skipped=pl.concat([items.skipped, skipped]).sort("row"),
+    )
 
 
 def grade(items: Items, answers: Answers, parse: Parser = parse_choice) -> tuple[pl.DataFrame, int]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import polars as pl
 
 from mmaudit.benchmarks.figures import Tally, answer_table, left_out, percent, rate, record_inputs
-from mmaudit.benchmarks.grading import PredictionColumn, grade
+from mmaudit.benchmarks.grading import PredictionColumn, grade, without_failures
 from mmaudit.benchmarks.items import Items, choice_items, own_questions
 from mmaudit.benchmarks.paired.layout import QUESTIONS_FILE
 from mmaudit.command import Input, Location, Output, Result, command
@@ -93,9 +93,8 @@ def score_mmvp(
             sheet = local_path(questions) / QUESTIONS_FILE
             questions = sheet if sheet.is_file() else questions
         given = read_answers(questions if answers is None else answers, prediction_column)
-        items = paired_items(
-            choice_items(own_questions(given) if answers is None else read_questions(questions))
-        )
+        asked = own_questions(given) if answers is None else read_questions(questions)
+        items = paired_items(without_failures(choice_items(asked), given))
         graded, unknown = grade(items, given)
         pairs = graded.group_by("cluster", maintain_order=True).agg(
             pattern=pl.col("category").first(ignore_nulls=True),

@@ -32,6 +32,15 @@ class Answers:
     def name(self) -> str:
         return self.rest.table.name
 
+    @property
+    def failures(self) -> pl.Series:
+        """Why the model could not be asked, where `ask` says so. Otherwise null."""
+        table = self.rest.table
+        given = table.text(column) if (column := table.find("failure")) else None
+        rows = self.replies.to_frame("reply").with_columns(failure=given)
+        failure = pl.col("failure").cast(pl.String).replace("", None)
+        return rows.select(pl.when(pl.col("reply") == "").then(failure)).to_series()
+
 
 def read_answers(source: TableSource, reply_column: str | None = None) -> Answers:
     """Read LLaVA's, POPE's, lmms-eval's, VLMEvalKit's and similar layouts."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mmaudit.benchmarks.figures import Tally
-from mmaudit.benchmarks.grading import grade
+from mmaudit.benchmarks.grading import grade, without_failures
 from mmaudit.benchmarks.items import Items
 from mmaudit.benchmarks.mmstar import chance
 from mmaudit.errors import MmauditError
@@ -29,10 +29,12 @@ class BlindModel:
 def count_right(items: Items, files: list[Answers]) -> tuple[pl.DataFrame, list[BlindModel]]:
     """For each item, how many models `replied`, `answered` with an option, and were `right`."""
     if not 0 < len(files) <= MAX_MODELS:
-        raise MmauditError(f"--blind takes from 1 to {MAX_MODELS} files, not {len(files)}.")
+        raise MmauditError(
+            f"Give from 1 to {MAX_MODELS} models with --blind or --inspector, not {len(files)}."
+        )
     models, marks = [], []
     for answers in files:
-        graded, _ = grade(items, answers)
+        graded, _ = grade(without_failures(items, answers), answers)
         favourite = graded.select(pl.col("chosen").drop_nulls().mode().min()).item()
         models.append(
             BlindModel(
@@ -45,12 +47,15 @@ def count_right(items: Items, files: list[Answers]) -> tuple[pl.DataFrame, list[
                 tally=Tally.of(graded),
             )
         )
+        graded = items.rows.select("row").join(graded, on="row", how="left", maintain_order="left")
         marks.append(
             graded.select(
                 replied=pl.col("status") != "missing",
                 answered=pl.col("status") == "parsed",
                 right="correct",
-            ).cast(pl.Int64)
+            )
+            .cast(pl.Int64)
+            .fill_null(0)
         )
     return sum(marks[1:], marks[0]), models
 

@@ -1,6 +1,7 @@
 """Filtering multiple-choice questions down to those that need their image."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from mmaudit.benchmarks.mmstar import rotation
 from mmaudit.benchmarks.mmstar.blind import count_right, with_thresholds
 from mmaudit.benchmarks.mmstar.chance import SOLVE_RATE
 from mmaudit.benchmarks.mmstar.flaws import flaw, real_options, shortcuts
+from mmaudit.benchmarks.mmstar.inspectors import ask_inspectors
 from mmaudit.benchmarks.mmstar.rejections import image_names, question_keys, with_replacements
 from mmaudit.benchmarks.mmstar.result import FilteredBenchmark
 from mmaudit.benchmarks.mmstar.sampling import balanced_sample
@@ -46,7 +48,12 @@ _CHECKS = (
 def build_mmstar(
     questions: Annotated[TableSource, Input("Multiple-choice questions with gold answers.")],
     *,
-    blind: Annotated[Locations, Input("One model's answers without the image.", many=True)],
+    blind: Annotated[
+        Locations | None, Input("One model's answers without the image.", many=True)
+    ] = None,
+    inspector: Annotated[
+        Sequence[str], Option("A model to ask without the image: MODEL, or MODEL@SERVER_URL.")
+    ] = (),
     rule: Annotated[
         Literal["chance", "mmstar"],
         Option("chance: more models right than luck explains. mmstar: over a quarter right."),
@@ -72,7 +79,7 @@ def build_mmstar(
 ) -> FilteredBenchmark:
     """Drop the questions that models solve without the image, and those with flawed options.
 
-    Give --blind once for each model. Eight models have good power; under three have none.
+    Give --blind or --inspector once for each model. Eight have good power; under three, none.
     """
     sources = as_list(blind)
     _refuse_repeats(sources)
@@ -80,7 +87,9 @@ def build_mmstar(
         root, decisions = image_root(images), decisions_for(run, "question", review)
         note("Reading the questions and answers")
         items = choice_items(read_questions(questions))
-        marks, models = count_right(items, [read_answers(s, prediction_column) for s in sources])
+        files = [read_answers(source, prediction_column) for source in sources]
+        files += ask_inspectors(items, inspector, device, store, run)
+        marks, models = count_right(items, files)
         rows, skipped = _answered(items, marks)
         rows = with_thresholds(_with_flaws(rows), rule, len(models), alpha)
         rows = rows.with_columns(solved=pl.col("right") >= pl.col("threshold"))

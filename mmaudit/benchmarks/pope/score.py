@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, Any
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from mmaudit.benchmarks.figures import Tally, answer_table, left_out, percent, rate, record_inputs
 from mmaudit.benchmarks.grading import PredictionColumn
 from mmaudit.benchmarks.items import own_questions
-from mmaudit.benchmarks.pope.splits import grade_splits, split_files, split_items
+from mmaudit.benchmarks.pope.splits import answered_items, grade_splits, split_files, split_items
 from mmaudit.command import Input, Location, Output, Result, command
 from mmaudit.intervals import Interval
 from mmaudit.reports import render
@@ -172,9 +173,9 @@ def score_pope(
             splits = split_items({name: own_questions(file) for name, file in given.items()})
         else:
             splits = split_items({n: read_questions(f) for n, f in split_files(questions).items()})
-        runs = {"seeing": grade_splits(splits, given)}
-        if blind is not None:
-            runs["blind"] = grade_splits(splits, read(blind))
+        files = {"seeing": given} | ({} if blind is None else {"blind": read(blind)})
+        splits = reduce(answered_items, files.values(), splits)
+        runs = {name: grade_splits(splits, replies) for name, replies in files.items()}
         graded = pl.concat(part.rows.with_columns(run=pl.lit(n)) for n, part in runs.items())
         result = PopeScores(
             seeing=Splits.of(runs["seeing"].rows),

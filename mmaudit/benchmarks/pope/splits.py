@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mmaudit.benchmarks.grading import grade_matches
+from mmaudit.benchmarks.grading import grade_matches, without_failures
 from mmaudit.benchmarks.items import YES_NO, Items, scorable
 from mmaudit.benchmarks.joining import POPE_SPLITS, match_answers, no_match_error, pope_splits
 from mmaudit.benchmarks.parsing import parse_yes_no
@@ -72,6 +72,15 @@ def split_items(files: dict[str, Questions]) -> dict[str, Items]:
     return found
 
 
+def answered_items(splits: dict[str, Items], files: dict[str, Answers]) -> dict[str, Items]:
+    """`splits`, without the questions that could not be put to the model."""
+    answered = dict(splits)
+    for split, items in splits.items():
+        if answers := files.get(next(iter(files)) if len(files) == 1 else split):
+            answered[split] = without_failures(items, answers, None if split == UNNAMED else split)
+    return answered
+
+
 @dataclass(frozen=True)
 class Graded:
     rows: pl.DataFrame
@@ -112,6 +121,10 @@ def grade_splits(splits: dict[str, Items], files: dict[str, Answers]) -> Graded:
         tables.append(graded.with_columns(split=pl.lit(split)))
     if not any(used.values()):
         raise no_match_error(items.source, answers)
+    skipped = pl.concat(items.skipped["id"] for items in splits.values()).implode()
+    for name, rows in used.items():
+        if rows:
+            rows.update(files[name].rest.rows["id"].is_in(skipped).arg_true())
     unknown = sum(len(files[name].replies) - len(rows) for name, rows in used.items() if rows)
     return Graded(pl.concat(tables), unknown)
 

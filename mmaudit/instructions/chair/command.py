@@ -22,6 +22,8 @@ from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note
 from mmaudit.runs import Counts, new_run
 from mmaudit.sources.annotations import Annotations, read_annotations
+from mmaudit.sources.answers import ANSWERS_OF_RUN
+from mmaudit.sources.questions import file_of_run
 from mmaudit.sources.records import source_files
 from mmaudit.sources.tables import Table, read_table
 
@@ -61,6 +63,7 @@ def score_chair(
         raise MmauditError(
             "--synonyms replaces the words that --vocabulary adds to. Give only one."
         )
+    captions = file_of_run(captions, ANSWERS_OF_RUN)
     with new_run(output) as run:
         words = None if synonyms is None else WordList(synonyms)
         name, rows = _read_captions(captions, image_field, caption_field)

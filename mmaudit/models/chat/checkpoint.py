@@ -1,6 +1,7 @@
 """Finding a transformers model's files, without loading it."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,20 +48,22 @@ def find_checkpoint(name: str) -> Checkpoint:
 
 def _download(name: str) -> Path:
     from huggingface_hub import errors, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     repository, _, revision = name.partition("@")
+    hub = HubRepository(repository, revision or None)
     try:
-        return Path(
-            snapshot_download(
-                repository,
-                revision=revision or None,
+        with disable_progress_bars() if hub.cached("config.json") else nullcontext():
+            folder = snapshot_download(
+                hub.name,
+                revision=hub.revision,
                 allow_patterns=list(_FILES),
                 ignore_patterns=["*/*", "consolidated*"],
             )
-        )
+        return Path(folder)
     except errors.LocalEntryNotFoundError as error:
         if not isinstance(error.__cause__, errors.HfHubHTTPError):
-            raise HubRepository(repository, revision or None).unreachable() from error
+            raise hub.unreachable() from error
     except (errors.HfHubHTTPError, errors.HFValidationError):
         pass
     raise MmauditError(

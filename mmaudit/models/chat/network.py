@@ -15,6 +15,7 @@ from mmaudit.command import as_list
 from mmaudit.errors import MmauditError
 from mmaudit.models.chat.checkpoint import Checkpoint
 from mmaudit.models.chat.exchange import spellings
+from mmaudit.progress import note
 
 Turn = tuple[str, str]
 """A role (system, user or assistant), and its text."""
@@ -129,6 +130,9 @@ def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:
     reader, kind = transformers.AutoTokenizer, transformers.AutoModelForCausalLM
     if checkpoint.sees:
         reader, kind = transformers.AutoProcessor, transformers.AutoModelForImageTextToText
+    had_bars = transformers.logging.is_progress_bar_enabled()
+    transformers.logging.disable_progress_bar()
+    note(f"Loading {checkpoint.name}")
     try:
         processor = reader.from_pretrained(checkpoint.folder, trust_remote_code=False)
         model, loading = kind.from_pretrained(
@@ -144,6 +148,9 @@ def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:
             f"transformers cannot load {checkpoint.name} as a model that writes text, without "
             f"running its code: {cause} {_OTHER_WAY}"
         ) from error
+    finally:
+        if had_bars:
+            transformers.logging.enable_progress_bar()
     if missing := sorted(loading["missing_keys"]):
         raise MmauditError(
             f"{checkpoint.name} lacks {len(missing)} of its weights, such as {missing[0]}, which "

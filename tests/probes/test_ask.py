@@ -1,0 +1,83 @@
+import json
+
+import polars as pl
+import pytest
+from PIL import Image
+
+import mmaudit
+from tests.tiny_models import SMALL_VLM, write_pictures
+
+NAMES = ["cat", "dog", "kite", "pizza", "clock", "train", "zebra", "vase"]
+
+
+@pytest.fixture
+def annotations(tmp_path):
+    write_pictures(tmp_path / "images", range(8))
+    boxes = [
+        {"id": 3 * n + k, "image_id": n, "category_id": (n + k) % 8, "bbox": [0, 0, 30, 30]}
+        for n in range(8)
+        for k in range(3)
+    ]
+    coco = {
+        "images": [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in range(8)],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(NAMES)],
+        "annotations": boxes,
+    }
+    (tmp_path / "instances.json").write_text(json.dumps(coco))
+    return tmp_path / "instances.json"
+
+
+def test_the_report_card_runs(cli, tiny_vlm, tiny_llm, annotations, tmp_path, request):
+    settings = {"annotations": annotations, "images": tmp_path / "images", "size": 2}
+    settings |= {"model": tiny_vlm, "base-model": tiny_llm}
+    settings |= {"answer-tokens": 1, "caption-tokens": 2}
+    recipe = request.config.rootpath / "pipelines" / "report-card.yaml"
+    options = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+    cli("run", recipe, "-o", tmp_path / "card", *options)
+
+    def summary(step):
+        path = tmp_path / "report-card-steps" / step / "manifest.json"
+        return json.loads(path.read_text())["summary"]
+
+    assert summary("top-k-base")["image_mode"] == "none"
+    assert summary("top-k-vcd")["cached"] == 0
+    for step in ("balanced-pope", "top-k-pope-vcd", "top-k-pope-base", "top-k-gain"):
+        assert [summary(step)[key] for key in ("questions", "missing", "skipped")] == [36, 0, 0]
+    assert summary("balanced-gain")["blind_mode"] == "none"
+    assert summary("chair")["captions"] == 2
+
+
+def test_captions_of_a_folder_are_cached_by_content(tiny_vlm, tmp_path):
+    folder = write_pictures(tmp_path / "photos", [1, 2])
+    (folder / "broken.png").write_bytes(b"junk")
+    options = {"model": tiny_vlm, "caption": True, "max_tokens": 3, "store": tmp_path / "store"}
+    first = mmaudit.ask(folder, **options)
+    assert first.skipped["id"].to_list() == ["broken.png"]
+    assert first.answers["prediction"].drop_nulls().n_unique() == 2
+    (folder / "1.png").rename(folder / "0.png")
+    second = mmaudit.ask(folder, **options)
+    assert second.cached == 2 and second.answers["prediction"].equals(first.answers["prediction"])
+    noised = mmaudit.ask(folder, image_mode="noise", **options)
+    assert not noised.answers["prediction"].equals(first.answers["prediction"])
+
+
+def test_a_text_only_model_is_never_said_to_have_seen(tiny_llm):
+    questions = pl.DataFrame({"question": ["Why?"], "image": ["a.png"]})
+    with pytest.raises(mmaudit.MmauditError, match="text-only"):
+        mmaudit.ask(questions, model=tiny_llm, image_mode="real")
+
+
+def test_a_trained_model_tells_colours_apart(tmp_path):
+    for colour in ("red", "blue"):
+        Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
+    questions = pl.DataFrame(
+        {
+            "image": ["red.png", "blue.png"],
+            "question": ["What colour is the image?"] * 2,
+            "options": [["Red", "Blue"]] * 2,
+        }
+    )
+    asked = mmaudit.ask(
+        questions, model=SMALL_VLM, images=tmp_path, tiles=False, probabilities=True
+    )
+    assert asked.answers["prediction"].to_list() == ["A", "B"]
