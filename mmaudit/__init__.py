@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
     from mmaudit.pipeline.command import run as run
     from mmaudit.probes.asking import ask as ask
+    from mmaudit.probes.contribution import visual_contribution as visual_contribution
     from mmaudit.publishing.export import export as export
     from mmaudit.publishing.publish import publish as publish
     from mmaudit.releases.comparison import diff as diff

@@ -22,6 +22,7 @@ COMMANDS: dict[str, str] = {
     "check-leakage": "mmaudit.leakage.command",
     "clean-instructions": "mmaudit.instructions.cleaning.command",
     "ask": "mmaudit.probes.asking",
+    "visual-contribution": "mmaudit.probes.contribution",
     "review": "mmaudit.reviewing.command",
     "run": "mmaudit.pipeline.command",
     "verify": "mmaudit.releases.verification",

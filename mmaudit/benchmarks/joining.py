@@ -185,6 +185,7 @@ def _with_agreement(joined: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
 
 
 def _words(text: str) -> set[str]:
+    text = text.replace("<image>", " ")  # a prompt may leave it to the model's template
     # POPE's first release spelt it "imange".
     found = re.findall(
         r"\w+", unicodedata.normalize("NFKC", text).casefold().replace("imange", "image")

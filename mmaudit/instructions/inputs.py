@@ -10,11 +10,8 @@ from mmaudit.errors import MmauditError
 from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
 from mmaudit.runs import Run
 from mmaudit.sources.annotations import Annotations
-from mmaudit.sources.conversations import Fields, read_conversation
+from mmaudit.sources.conversations import WRAPPERS, Fields, read_conversation
 from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
-
-# Where a file that is one JSON object keeps its rows.
-WRAPPERS = ("annotations", "data", "rows")
 
 
 def open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:

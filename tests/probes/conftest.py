@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.tiny_models import write_llm
+from tests.tiny_models import write_llm, write_pictures
 
 
 class ChatServer(ThreadingHTTPServer):
@@ -63,3 +63,21 @@ def server(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def tiny_llm(tmp_path_factory, tiny_vlm):
     return str(write_llm(tmp_path_factory.mktemp("tiny-llm"), tiny_vlm))
+
+
+@pytest.fixture
+def annotations(tmp_path):
+    names = ["cat", "dog", "kite", "pizza", "clock", "train", "zebra", "vase"]
+    write_pictures(tmp_path / "images", range(8))
+    boxes = [
+        {"id": 3 * n + k, "image_id": n, "category_id": (n + k) % 8, "bbox": [0, 0, 30, 30]}
+        for n in range(8)
+        for k in range(3)
+    ]
+    coco = {
+        "images": [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in range(8)],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(names)],
+        "annotations": boxes,
+    }
+    (tmp_path / "instances.json").write_text(json.dumps(coco))
+    return tmp_path / "instances.json"

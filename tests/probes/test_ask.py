@@ -7,25 +7,6 @@ from PIL import Image
 import mmaudit
 from tests.tiny_models import SMALL_VLM, write_pictures
 
-NAMES = ["cat", "dog", "kite", "pizza", "clock", "train", "zebra", "vase"]
-
-
-@pytest.fixture
-def annotations(tmp_path):
-    write_pictures(tmp_path / "images", range(8))
-    boxes = [
-        {"id": 3 * n + k, "image_id": n, "category_id": (n + k) % 8, "bbox": [0, 0, 30, 30]}
-        for n in range(8)
-        for k in range(3)
-    ]
-    coco = {
-        "images": [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in range(8)],
-        "categories": [{"id": n, "name": name} for n, name in enumerate(NAMES)],
-        "annotations": boxes,
-    }
-    (tmp_path / "instances.json").write_text(json.dumps(coco))
-    return tmp_path / "instances.json"
-
 
 def test_the_report_card_runs(cli, tiny_vlm, tiny_llm, annotations, tmp_path, request):
     settings = {"annotations": annotations, "images": tmp_path / "images", "size": 2}

@@ -10,13 +10,13 @@ from mmaudit.instructions.cleaning.report import Findings
 from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
 from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
-from mmaudit.instructions.inputs import WRAPPERS, add_inputs, nothing_checked, open_rows
+from mmaudit.instructions.inputs import add_inputs, nothing_checked, open_rows
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note, progress
 from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.annotations import Annotations, read_annotations
-from mmaudit.sources.conversations import Fields
+from mmaudit.sources.conversations import WRAPPERS, Fields
 from mmaudit.sources.files import is_remote, local_path
 from mmaudit.sources.records import source_name
 from mmaudit.sources.records.rewriter import Rewriter

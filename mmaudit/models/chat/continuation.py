@@ -10,6 +10,10 @@ Inputs = Mapping[str, torch.Tensor]
 """A processor's output."""
 
 
+def placed(value: torch.Tensor, network: Any) -> torch.Tensor:
+    return value.to(network.device, network.dtype if value.is_floating_point() else value.dtype)
+
+
 class Continuation:
     def __init__(self, network: Any) -> None:
         self._network = network
@@ -20,7 +24,7 @@ class Continuation:
 
     def start(self, inputs: Inputs) -> torch.Tensor:
         """Read the beginning, images included. Gives each row's logits for the next token."""
-        arguments = {name: self._placed(value) for name, value in inputs.items()}
+        arguments = {name: placed(value, self._network) for name, value in inputs.items()}
         mask = arguments.pop("attention_mask", None)
         if mask is not None and not mask.all():
             self._mask = arguments["attention_mask"] = mask
@@ -30,7 +34,7 @@ class Continuation:
 
     def feed(self, tokens: torch.Tensor) -> torch.Tensor:
         """Read as many more tokens in every row."""
-        arguments = {"input_ids": self._placed(tokens)}
+        arguments = {"input_ids": placed(tokens, self._network)}
         if self._mask is not None:
             self._mask = torch.cat([self._mask, self._mask.new_ones(tokens.shape)], dim=1)
             positions = self._mask.cumsum(-1)[:, -tokens.shape[1] :] - 1
@@ -55,10 +59,6 @@ class Continuation:
         other._cache = copy.deepcopy(self._cache)
         other.keep(rows)
         return other
-
-    def _placed(self, value: torch.Tensor) -> torch.Tensor:
-        kind = self._network.dtype if value.is_floating_point() else value.dtype
-        return value.to(self._network.device, kind)
 
     @torch.no_grad()
     def _forward(self, arguments: Inputs) -> torch.Tensor:

@@ -153,16 +153,17 @@ class ServedModel:
         if prompt.options:
             body |= {"max_tokens": 1, "logprobs": True, "top_logprobs": _TOP_TOKENS}
         choice = self._post(body)
-        if not isinstance(choice, str):
-            self._failures = 0
-            return _reply(choice, prompt)
+        return Reply(failure=choice) if isinstance(choice, str) else _reply(choice, prompt)
+
+    def _outage(self, fault: str) -> str:
+        """Count a failure that is the server's, and not the request's."""
         self._failures += 1
         if self._failures >= _FAILURES_IN_A_ROW:
             raise MmauditError(
-                f"{_FAILURES_IN_A_ROW} calls in a row to {self._url} failed. The last: {choice}. "
+                f"{_FAILURES_IN_A_ROW} calls in a row to {self._url} failed. The last: {fault}. "
                 "Check the server, then run again: the answers so far are kept."
             )
-        return Reply(failure=choice)
+        return fault
 
     def _post(self, body: dict[str, Any]) -> _Choice | str:
         """The server's answer, or why there is none."""
@@ -174,8 +175,10 @@ class ServedModel:
             )
         except requests.RequestException as error:
             if "timed out" in str(error):
-                return f"the server did not answer within {self._timeout:g} s"
-            return "the connection to the server failed"
+                return self._outage(f"the server did not answer within {self._timeout:g} s")
+            return self._outage("the connection to the server failed")
+        if response.status_code not in _RETRIED:
+            self._failures = 0
         if response.status_code != 200:
             said = response.text.replace(self._key, "***") if self._key else response.text
             fault = f"the server answered {response.status_code}: {' '.join(said.split())[:200]}"
@@ -184,7 +187,8 @@ class ServedModel:
                     f"{self._url}: {fault.rstrip('.')}. Check --server, --model and "
                     f"${KEY_VARIABLE}."
                 )
-            return without_secrets(fault)
+            fault = without_secrets(fault)
+            return self._outage(fault) if response.status_code in _RETRIED else fault
         try:
             return msgspec.json.decode(response.content, type=_Completion).choices[0]
         except (ValueError, IndexError):

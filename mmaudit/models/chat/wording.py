@@ -8,6 +8,7 @@ from mmaudit.models.chat.exchange import YES_NO, Prompt
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.questions import QUESTION, Questions
 
+CAPTION_PROMPT = "Describe this image in detail."
 YES_NO_INSTRUCTION = "Answer yes or no."
 CHOICE_INSTRUCTION = "Answer with the letter of the right option."
 

@@ -13,6 +13,7 @@ from mmaudit.models.chat.exchange import digest
 from mmaudit.models.chat.local import BATCH_SIZE
 from mmaudit.models.chat.noise import LAST_STEP
 from mmaudit.models.chat.server import CONCURRENCY, RETRIES, TIMEOUT
+from mmaudit.models.chat.wording import CAPTION_PROMPT
 from mmaudit.probes.asking.result import Asked
 from mmaudit.probes.asking.sheets import Pictures, Sheet, caption_sheet, question_sheet
 from mmaudit.probes.options import Tiles
@@ -22,8 +23,6 @@ from mmaudit.sources.tables import TableSource
 from mmaudit.store import open_store
 from mmaudit.store.answers import CachedAnswers, answer_all
 from mmaudit.store.options import Device, Store
-
-CAPTION_PROMPT = "Describe this image in detail."
 
 _EXAMPLES = 9
 _USUAL, _USUAL_CONTRAST = Decoding(), Contrast()

@@ -79,7 +79,8 @@ def caption_sheet(source: TableSource, images: Location | None, text: str) -> Sh
     if is_run(source):
         asked = question_sheet(source, images, None, False)
         distinct: list[str | None] = [key for key in dict.fromkeys(asked.keys) if key]
-        rows = asked.rows["image"].drop_nulls().unique(maintain_order=True).to_frame()
+        names = [key and without_secrets(key) for key in distinct]
+        rows = pl.DataFrame({"image": names}, {"image": pl.String})
         read, inputs, skipped = asked.read, asked.inputs, asked.skipped
     else:
         corpus = Corpus([source], CorpusOptions(images))

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from mmaudit.sources.records import Row
 
+# Where a file that is one JSON object keeps its rows.
+WRAPPERS = ("annotations", "data", "rows")
+
 # Best first. Letter case does not matter.
 _USUAL = {
     "image": "image images image_path image_paths image_file image_name file_name filename "

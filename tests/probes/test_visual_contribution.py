@@ -1,0 +1,97 @@
+import json
+
+import polars as pl
+import pytest
+
+import mmaudit
+from mmaudit.models.chat import LocalModel
+from tests.tiny_models import picture, write_pictures
+
+TALK = [
+    "<image>\nWhat is here?",
+    " A dog and a wine glass 🐕.",
+    "And <b>else</b>?",
+    "No cat. A dog.",
+]
+
+
+def row(image, texts=TALK):
+    turns = [{"from": ("human", "gpt")[n % 2], "value": text} for n, text in enumerate(texts)]
+    return {"image": image, "conversations": turns}
+
+
+def test_scores_are_the_networks_log_probabilities(tiny_vlm, tmp_path):
+    write_pictures(tmp_path, [1])
+    found = mmaudit.visual_contribution([row("1.png")], model=tiny_vlm, images=tmp_path)
+    network = LocalModel(tiny_vlm).network
+
+    def log_probability(prefix, answer, images):
+        before, whole = (
+            network.processor(text=text, images=images, return_tensors="pt")
+            for text in (prefix, f"{prefix} {answer}")
+        )
+        labels = whole["input_ids"].clone()
+        labels[:, : before["input_ids"].shape[1]] = -100
+        return -network.model(**whole, labels=labels).loss.item() * int((labels >= 0).sum())
+
+    for column, opening, images in [
+        ("with_image", "<image>", [picture(1)]),
+        ("without_image", " ", None),
+    ]:
+        first = f"<|im_start|>User:{opening}What is here?<end_of_utterance>\nAssistant:"
+        second = (
+            f"{first}{TALK[1]}<end_of_utterance>\nUser: {TALK[2]}<end_of_utterance>\nAssistant:"
+        )
+        for turn, prefix in [(1, first), (3, second)]:
+            expected = log_probability(prefix, TALK[turn].strip(), images)
+            assert found.tokens.filter(turn=turn)[column].sum() == pytest.approx(expected, abs=1e-2)
+
+    tokens = found.tokens
+    assert tokens["contribution"].equals(tokens["with_image"] - tokens["without_image"])
+    assert "".join(tokens.filter(turn=3)["token"]) == TALK[3]
+    assert found.mentions.select("turn", "mention").rows() == [
+        (1, "dog"),
+        (1, "wine glass"),
+        (3, "dog"),
+    ]
+    glass = tokens.filter(pl.col("token").is_in([" wine", " glass"]))["contribution"].sum()
+    assert found.objects.row(1) == ("wine glass", 1, pytest.approx(glass))
+
+
+def test_low_rows_are_dropped_and_unscored_ones_stay(cli, tiny_vlm, tmp_path):
+    folder = write_pictures(tmp_path / "in", range(4))
+    rows = [row(f"{n}.png") for n in range(4)]
+    rows += [
+        row("gone.png"),
+        row(None),
+        row("1.png", TALK[:1]),
+        {"image": "1.png", "caption": "Hi"},
+    ]
+    (data := folder / "data.json").write_text(json.dumps(rows))
+    means = dict(mmaudit.visual_contribution(data, model=tiny_vlm).rows["row", "mean"].rows())
+    limit = sum(sorted(means.values())[1:3]) / 2
+    run = tmp_path / "run"
+    summary = cli.json(
+        "visual-contribution", data, "--model", tiny_vlm, "--drop-below", limit, "-o", run
+    )
+    assert (summary["rows"], summary["dropped"], summary["skipped"]) == (5, 2, 3)
+    kept = [one for n, one in enumerate(rows) if means.get(n, limit) >= limit]
+    assert json.loads((run / "filtered.json").read_text()) == kept
+    assert pl.read_parquet(run / "skipped.parquet")["reason"].to_list() == [
+        "gone.png: missing file",
+        "the row has no image",
+        "the row has no answer",
+    ]
+    page = (run / "report.html").read_text()
+    assert "approximates the language prior" in page and "<b>else" not in page
+    assert page.count("🐕") == 4
+
+
+def test_annotations_split_the_mentions(tiny_vlm, annotations, tmp_path):
+    rows = [{"image": name, "prediction": "A dog and a zebra."} for name in ("0.png", "5.png")]
+    found = mmaudit.visual_contribution(
+        rows, model=tiny_vlm, images=tmp_path / "images", annotations=annotations
+    )
+    assert found.mentions["present"].to_list() == [True, False, False, True]
+    absent = found.mentions["contribution"][1:3].mean()
+    assert found.summary()["absent_contribution"] == pytest.approx(absent)
