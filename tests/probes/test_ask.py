@@ -21,7 +21,7 @@ def test_the_report_card_runs(cli, tiny_vlm, tiny_llm, annotations, tmp_path, re
         return json.loads(path.read_text())["summary"]
 
     assert summary("top-k-base")["image_mode"] == "none"
-    assert summary("top-k-vcd")["cached"] == 0
+    assert summary("balanced-vcd")["cached"] == 0
     for step in ("balanced-pope", "top-k-pope-vcd", "top-k-pope-base", "top-k-gain"):
         assert [summary(step)[key] for key in ("questions", "missing", "skipped")] == [36, 0, 0]
     assert summary("balanced-gain")["blind_mode"] == "none"
@@ -51,14 +51,7 @@ def test_a_text_only_model_is_never_said_to_have_seen(tiny_llm):
 def test_a_trained_model_tells_colours_apart(tmp_path):
     for colour in ("red", "blue"):
         Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
-    questions = pl.DataFrame(
-        {
-            "image": ["red.png", "blue.png"],
-            "question": ["What colour is the image?"] * 2,
-            "options": [["Red", "Blue"]] * 2,
-        }
-    )
-    asked = mmaudit.ask(
-        questions, model=SMALL_VLM, images=tmp_path, tiles=False, probabilities=True
-    )
-    assert asked.answers["prediction"].to_list() == ["A", "B"]
+    questions = pl.DataFrame({"image": ["red.png", "blue.png"], "question": "What color is this?"})
+    asked = mmaudit.ask(questions, model=SMALL_VLM, images=tmp_path, tiles=False, max_tokens=12)
+    red, blue = asked.answers["prediction"].str.to_lowercase()
+    assert "red" in red and "blue" in blue
