@@ -198,7 +198,9 @@ def _write(run: Run, result: Asked, sheet: Sheet) -> None:
     if numbers.cast(pl.String).equals(ids):  # as other tools' scripts expect them
         answers = answers.with_columns(numbers)
     run.file("answers.jsonl").write_bytes(answers.write_ndjson().encode())
-    scores = [name for name in ("probabilities", "option_mass") if name in answers.columns]
+    scores: list[str] = [
+        name for name in ("probabilities", "option_mass") if name in answers.columns
+    ]
     run.declare("rows", TableRecord("answers", "answers.jsonl", "questions", scores=scores))
 
     answered = answers.with_row_index("row").drop_nulls("prediction")
