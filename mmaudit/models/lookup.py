@@ -74,6 +74,22 @@ def find_model(name: str) -> ImageModel:
     return _from_open_clip_tag(name) if ":" in bare else _from_timm_name(name)
 
 
+def is_current(record: ModelRecord) -> bool:
+    """Whether the name of a model of any kind still leads to the revision that a run used."""
+    if record.revision == "unknown":  # a served model
+        return False
+    if found := _HUB_NAME.fullmatch(record.name):
+        if found["revision"] == record.revision:
+            return True
+        repository = HubRepository(found["repository"], found["revision"])
+        configs = filter(None, map(repository.cached, _CONFIG.values()))
+        return any(config.parent.name == record.revision for config in configs)
+    try:
+        return find_model(record.name).record(record.role).revision == record.revision
+    except MmauditError:
+        return False
+
+
 def _from_folder(name: str, folder: Path) -> ImageModel:
     for library, config in _CONFIG.items():
         if (folder / config).is_file():

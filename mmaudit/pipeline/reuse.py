@@ -9,11 +9,12 @@ from pathlib import Path
 import msgspec
 
 from mmaudit.errors import MmauditError
+from mmaudit.models.lookup import is_current
 from mmaudit.pipeline.fingerprints import Fingerprints, Signature, digest, signature
-from mmaudit.runs import ModelRecord, read_manifest
+from mmaudit.runs import read_manifest
 from mmaudit.runs.integrity import file_faults
 from mmaudit.runs.manifest import MANIFEST, write_whole
-from mmaudit.sources.files import is_remote, listening_to_reads, local_path
+from mmaudit.sources.files import is_remote, listening_to_reads
 
 Key = Mapping[str, str | None]
 """Hashes of all that is known to decide a step's run. None is one that cannot be had."""
@@ -96,8 +97,9 @@ class Reuse:
         if self._fingerprints.of(self._files(map(os.fsdecode, stamp.found))) != stamp.found_digest:
             return "a file that its inputs name changed"
         for model in manifest.models if job.is_step else []:
-            if not _is_current(model):
-                return f"the model {model.name} changed"
+            # A local model's files are in the key.
+            if not Path(model.name).is_dir() and not is_current(model):
+                return f"the model {model.name} may have changed"
         return None
 
     def _work(self, job: Job) -> _Stamp | None:
@@ -137,16 +139,3 @@ def _is_readable(run: Path) -> bool:
     except MmauditError:
         return False
     return True
-
-
-def _is_current(model: ModelRecord) -> bool:
-    """Whether the name still leads to the same weights. A local model's files are in the key."""
-    if model.name.endswith(f"@{model.revision}") or local_path(model.name).is_dir():
-        return True
-    from mmaudit.models import find_model
-
-    try:
-        now = find_model(model.name).record(model.role)
-    except MmauditError:
-        return False
-    return msgspec.json.encode(now) == msgspec.json.encode(model)

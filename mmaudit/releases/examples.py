@@ -49,10 +49,8 @@ def _start(text: str, length: int = _LONGEST) -> str:
 
 
 def _differences(old: str, new: str) -> tuple[Excerpt, ...]:
-    """Whole words are marked."""
-    start = old.rfind(" ", 0, _common_start(old, new)) + 1
-    ending = old[len(old) - _common_start(old[start:][::-1], new[start:][::-1]) :]
-    ending = ending[next((at for at, c in enumerate(ending) if not c.isalnum()), len(ending)) :]
+    start = _common_words(old, new)
+    ending = old[len(old) - _common_words(old[start:][::-1], new[start:][::-1]) :]
     before = "…" * (start > _CONTEXT) + old[max(0, start - _CONTEXT) : start]
     return tuple(
         (before, _start(text[start : len(text) - len(ending)]), _start(ending, _CONTEXT))
@@ -60,6 +58,11 @@ def _differences(old: str, new: str) -> tuple[Excerpt, ...]:
     )
 
 
-def _common_start(old: str, new: str) -> int:
-    differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
+def _common_words(old: str, new: str) -> int:
+    """The length of their common start, which ends between words."""
+    end = 0
+    for at, (a, b) in enumerate(zip(old, new, strict=False), 1):
+        if a != b:
+            break
+        end = end if a.isalnum() else at
+    return end

@@ -150,7 +150,7 @@ def _image_problems(
     """Each image outside the run, and what keeps it from being confirmed."""
     declared = dataset.manifest.dataset
     assert declared
-    if declared.images_are_inside and not only_root:
+    if not found.images or (declared.images_are_inside and not only_root):
         return []
     if not declared.image_index:
         return [(image.name, "only a release records its hash") for image in found.images]

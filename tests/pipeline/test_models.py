@@ -62,7 +62,7 @@ def test_a_hub_models_new_revision_is_noticed(run, tmp_path, tiny_clip, monkeypa
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     repository = tmp_path / "hub" / "models--lab--clip"
     (repository / "refs").mkdir(parents=True)
-    for commit, reason in (("a", "no finished run"), ("b", "the model lab/clip changed")):
+    for commit, reason in (("a", "no finished run"), ("b", "the model lab/clip may have changed")):
         shutil.copytree(tiny_clip, repository / "snapshots" / (commit * 40))
         (repository / "refs" / "main").write_text(commit * 40)
         assert [run(clip="lab/clip").steps[0].reason for _ in range(2)] == [reason, None]

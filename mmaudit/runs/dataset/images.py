@@ -60,9 +60,9 @@ class Images:
         self, names: Iterable[ImageName], *, data: bool = False, only_root: bool = False
     ) -> dict[ImageName, RowImage]:
         """Without `data`, an image is read only if its hash is not yet known."""
-        found = {name: self._known(name) for name in names}
+        found = {name: self._known(name) for name in dict.fromkeys(names)}
         wanted = [i for i in found.values() if not i.problem and (data or not i.sha256)]
-        if self.root or not self._index_file:
+        if wanted and (self.root or not self._index_file):
             self._read_files(wanted, keep=data)
         if self._index_file:
             self._read_indexed([image for image in wanted if not (image.data or only_root)])
@@ -96,13 +96,17 @@ class Images:
     def _positions(self) -> dict[tuple[str, str], int]:
         return {name: at for at, name in enumerate(self._index.select("id", "side").iter_rows())}
 
+    @cached_property
+    def _hashes(self) -> list[str]:
+        return self._index["sha256"].to_list()
+
     def _known(self, name: ImageName) -> RowImage:
         if not self._index_file:
             sha256, problem = self._seen.get(name, (None, None))
         elif (at := self._positions.get(name)) is None:
             sha256, problem = None, "the run was made without this image"
         else:
-            sha256, problem = self._index["sha256"][at], None
+            sha256, problem = self._hashes[at], None
         return RowImage(name.name, sha256, None, problem, name.side)
 
     def _read_files(self, images: list[RowImage], keep: bool) -> None:

@@ -154,6 +154,8 @@ def _exists(path: str) -> bool:
 
 def _is_hidden(name: str) -> bool:
     """Thumbnail caches, version control and macOS's resource forks."""
+    if "/" not in name and not name.startswith("."):
+        return False
     *folders, file = name.split("/")
     in_hidden = any(folder.startswith(".") or folder in _SYSTEM_FOLDERS for folder in folders)
     return in_hidden or file.startswith("._") or (file.startswith(".") and "." not in file[1:])
