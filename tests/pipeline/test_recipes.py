@@ -1,5 +1,6 @@
 """Each recipe of pipelines/, on small inputs. The sample's is in tests/releases."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -65,6 +66,20 @@ def test_mmstar_subset(recipe, inputs):
     assert source_rows.min() >= 2
 
 
+def test_coco_pope(recipe, inputs, tmp_path):
+    images = tiny_models.write_pictures(tmp_path / "coco" / "val2017", range(8))
+    coco = json.loads(inputs.annotations.read_text().replace(".bmp", ".png"))
+    captions = [{"id": n, "image_id": n, "caption": "A photo."} for n in range(8)]
+    (folder := tmp_path / "coco" / "annotations").mkdir()
+    (folder / "instances_val2017.json").write_text(json.dumps(coco))
+    (folder / "captions_val2017.json").write_text(json.dumps(coco | {"annotations": captions}))
+    (tmp_path / "train").mkdir()
+    shutil.copy(images / "5.png", tmp_path / "train" / "seen.png")
+    result = recipe("coco-pope.yaml", "coco=coco", "train=train", "size=7")
+    asked = set(pl.read_ndjson(result.run / "popular.jsonl")["image"])
+    assert asked == {f"{n}.png" for n in range(8)} - {"5.png"}
+
+
 def test_export_and_publish_follow_the_release(inputs, tmp_path):
     text = """\
 name: pope
@@ -79,3 +94,23 @@ steps:
     assert again.steps[1].reason is None
     for path in filter(Path.is_file, first.steps[2].run.rglob("*")):
         assert str(tmp_path).encode() not in path.read_bytes()
+
+
+def test_lineage_leads_through_a_leakage_check(inputs, tmp_path):
+    text = """\
+name: pope
+version: 1
+steps:
+  pope: {command: build-pope, annotations: instances.json, size: 8}
+  unseen: {command: check-leakage, benchmark: $pope/popular.jsonl, images: photos, against: train}
+"""
+    for n in range(8):
+        tiny_models.picture(n).save(inputs.images / f"{n}.bmp")
+    (inputs.folder / "train").mkdir()
+    shutil.copy(inputs.images / "5.bmp", inputs.folder / "train")
+    release = inputs.release(tmp_path / "v1", text)
+    kept = pl.read_ndjson(release / "cleaned.jsonl")["image"]
+    lineage = pl.read_parquet(release / "release/lineage.parquet")
+    assert len(kept) == 42
+    expected = [([str(inputs.annotations)], [image]) for image in kept]
+    assert lineage["sources", "source_ids"].rows() == expected
