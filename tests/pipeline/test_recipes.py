@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from PIL import Image
 
 import mmaudit
 from mmaudit import MmauditError
@@ -19,6 +21,14 @@ RECIPES = Path(__file__).parents[2] / "pipelines"
 def recipe(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return lambda name, *settings: mmaudit.run(RECIPES / name, set=settings)
+
+
+def write_noise(folder, suffix):
+    """Eight pictures of which none looks like a copy of another."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for n, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (8, 48, 64, 3), "u1")):
+        Image.fromarray(pixels).save(folder / f"{n}{suffix}")
+    return folder
 
 
 def test_clean_llava(recipe, inputs, tmp_path):
@@ -67,7 +77,7 @@ def test_mmstar_subset(recipe, inputs):
 
 
 def test_coco_pope(recipe, inputs, tmp_path):
-    images = tiny_models.write_pictures(tmp_path / "coco" / "val2017", range(8))
+    images = write_noise(tmp_path / "coco" / "val2017", ".png")
     coco = json.loads(inputs.annotations.read_text().replace(".bmp", ".png"))
     captions = [{"id": n, "image_id": n, "caption": "A photo."} for n in range(8)]
     (folder := tmp_path / "coco" / "annotations").mkdir()
@@ -104,8 +114,7 @@ steps:
   pope: {command: build-pope, annotations: instances.json, size: 8}
   unseen: {command: check-leakage, benchmark: $pope/popular.jsonl, images: photos, against: train}
 """
-    for n in range(8):
-        tiny_models.picture(n).save(inputs.images / f"{n}.bmp")
+    write_noise(inputs.images, ".bmp")
     (inputs.folder / "train").mkdir()
     shutil.copy(inputs.images / "5.bmp", inputs.folder / "train")
     release = inputs.release(tmp_path / "v1", text)
