@@ -3,15 +3,35 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
-from mmaudit.command import Location
+from mmaudit.command import Input, Location, Locations, Option
 from mmaudit.errors import MmauditError
 from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, TEXT_ONLY
 from mmaudit.runs import Run
 from mmaudit.sources.annotations import Annotations
 from mmaudit.sources.conversations import WRAPPERS, Fields, read_conversation
+from mmaudit.sources.files import is_remote, local_path
 from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
+
+
+Data = Annotated[Any, Input("Instruction rows: JSON, JSON Lines, Parquet or a saved dataset.")]
+AnnotationFiles = Annotated[
+    Locations | Annotations, Input("Object annotations. Repeat for several files.", many=True)
+]
+ImageRoot = Annotated[Location | None, Input("Root of the images that the rows name.")]
+VocabularyFiles = Annotated[
+    Locations | None, Input("A TOML file of further words for the categories.", many=True)
+]
+ImageField = Annotated[str | None, Option("The field with the image's name or id.")]
+TurnsField = Annotated[str | None, Option("The field with the list of turns.")]
+QuestionField = Annotated[str | None, Option("The field with a flat row's question.")]
+AnswerField = Annotated[str | None, Option("The field with a flat row's answer.")]
+
+
+def check_image_root(images: Location | None) -> None:
+    if images is not None and not is_remote(images) and not local_path(images).is_dir():
+        raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
 
 
 def open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:

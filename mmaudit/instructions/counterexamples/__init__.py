@@ -1,0 +1,1 @@
+"""Real images in which an object appears without its usual partner."""

@@ -1,0 +1,169 @@
+"""The `select-counterexamples` command."""
+
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import polars as pl
+
+from mmaudit.command import Location, Option, Output, Result, as_list, command
+from mmaudit.instructions import inputs
+from mmaudit.instructions.cleaning.batches import CleanedBatch, Cleaner
+from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
+from mmaudit.mentions import KnownObjects
+from mmaudit.progress import progress
+from mmaudit.reports import count, render
+from mmaudit.runs import Counts, ImageColumn, TableRecord, decisions_for, new_run
+from mmaudit.sources.annotations import read_annotations
+from mmaudit.sources.conversations import WRAPPERS, Fields
+from mmaudit.sources.records import source_name
+from mmaudit.sources.records.rewriter import Rewriter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counterexamples(Result):
+    """Rows about images in which an object lacks its usual partner."""
+
+    partners: pl.DataFrame
+    """object, partner, images, share, usual, counterexamples, weight, weighted_share."""
+    images: pl.DataFrame
+    """image, object, partner, weight: among all annotated images."""
+    selected: pl.DataFrame
+    """row, image, object, partner, weight."""
+    withheld: pl.DataFrame
+    """The same, for rows that are not selected because they claim an absent object."""
+    rows: int
+    skipped: pl.DataFrame
+
+    def weights(self) -> pl.DataFrame:
+        """row, weight: for every row of the data, in order."""
+        rows = pl.select(row=pl.int_range(self.rows, dtype=pl.Int64))
+        weights = self.selected.select("row", "weight")
+        return rows.join(weights, on="row", how="left", maintain_order="left").fill_null(1.0)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "selected": self.selected.height,
+            "withheld": self.withheld.height,
+            "partners": self.partners.height,
+            "images": self.images["image"].n_unique(),
+            "skipped": self.skipped.height,
+        }
+
+    def describe(self) -> str:
+        lines = [
+            f"Selected {self.selected.height:,} of {count(self.rows, 'row')}, against "
+            f"{count(self.partners.height, 'usual partner')}."
+        ]
+        if self.partners.is_empty():
+            lines.append("Give more annotated images, or lower --min-share or --min-images.")
+        if self.withheld.height:
+            lines.append(f"Withheld {self.withheld.height:,} that claim an absent object.")
+        if self.skipped.height:
+            lines.append(f"Could not check {count(self.skipped.height, 'row')}.")
+        return "\n".join(lines)
+
+
+@command
+def select_counterexamples(
+    data: inputs.Data,
+    *,
+    annotations: inputs.AnnotationFiles,
+    output: Annotated[Location | None, Output()] = None,
+    images: inputs.ImageRoot = None,
+    min_share: Annotated[
+        float, Option("A partner is in at least this share of an object's images.", 0.05, 1)
+    ] = 0.5,
+    min_images: Annotated[int, Option("Ignore objects with fewer images.", min=1)] = 20,
+    min_area: Annotated[float, Option("The share of the image that it must cover.", 0, 1)] = 0.01,
+    max_weight: Annotated[float, Option("The highest weight of a row.", min=1)] = 10.0,
+    vocabulary: inputs.VocabularyFiles = None,
+    image_field: inputs.ImageField = None,
+    turns_field: inputs.TurnsField = None,
+    question_field: inputs.QuestionField = None,
+    answer_field: inputs.AnswerField = None,
+) -> Counterexamples:
+    """Select and weight the rows whose image shows an object without its usual partner.
+
+    The selected rows keep the input's format and layout. Every row gets a sampling weight.
+    """
+    from mmaudit.instructions.counterexamples.partners import find_counterexamples
+
+    fields = Fields(image_field, turns_field, question_field, answer_field)
+    inputs.check_image_root(images)
+    with new_run(output) as run, tuned_for_batches():
+        first_row, batches = inputs.open_rows(data)
+        labels = read_annotations(annotations)
+        known = KnownObjects(labels, as_list(vocabulary))
+        cleaner = Cleaner(known, fields, "flag-only", False, decisions_for(None, "flag", None))
+        partners, broken = find_counterexamples(labels, min_share, min_images, min_area, max_weight)
+        strongest = broken.sort("weight", descending=True, maintain_order=True)
+        strongest = strongest.unique("image", keep="first")
+
+        parts, skipped, rows = [], [], 0
+        rewriter = Rewriter(data, lambda e: run.file(f"counterexamples{e}")) if run else None
+        with rewriter or nullcontext(), progress("Checking rows") as advance:
+            for checked in map_ahead(cleaner.clean, batches):
+                parts.append(_rows_about(strongest, checked))
+                skipped.append(checked.tables["skipped"])
+                if rewriter:
+                    kept = set(parts[-1].filter(~pl.col("flagged"))["row"] - rows)
+                    others = (n for n in range(len(checked.batch)) if n not in kept)
+                    rewriter.write(checked.batch, dict.fromkeys(others))
+                rows += len(checked.batch)
+                advance(len(checked.batch))
+        found = pl.concat(parts)
+        names = labels.images.select(image=pl.coalesce("file_name", "id"))["image"]
+        result = Counterexamples(
+            run=run.path if run else None,
+            partners=partners,
+            images=broken.with_columns(names.gather(broken["image"])),
+            selected=found.filter(~pl.col("flagged")).drop("flagged"),
+            withheld=found.filter("flagged").drop("flagged"),
+            rows=rows,
+            skipped=pl.concat(skipped),
+        )
+        if result.skipped.height == rows:
+            reasons = Counter(result.skipped["reason"])
+            raise inputs.nothing_checked(source_name(data), reasons, first_row, fields, labels)
+        if run and rewriter:
+            inputs.add_inputs(run, data, labels, as_list(vocabulary))
+            table = TableRecord(
+                "counterexamples",
+                rewriter.path.name,
+                source="data",
+                images=[ImageColumn(image_field)],
+                key=["id"],
+                source_rows="selected.parquet",
+                within=list(WRAPPERS),
+            )
+            run.declare("instructions", table, images=images)
+            for name in ("partners", "images", "selected", "withheld"):
+                run.write_table(name, getattr(result, name))
+            run.write_table("weights", result.weights())
+            kept_rows, unchecked = result.selected.height, result.skipped.height
+            run.finish(
+                result,
+                counts=Counts(kept_rows, rows - kept_rows - unchecked, unchecked),
+                report=render("instructions/counterexamples/report.html", r=result),
+                skipped=result.skipped,
+            )
+    return result
+
+
+def _rows_about(images: pl.DataFrame, checked: CleanedBatch) -> pl.DataFrame:
+    """Rows with one image: another of a row's images might hold the partner."""
+    return (
+        checked.screened.images.filter(pl.col("index").is_unique())
+        .join(images, on="image", maintain_order="left")
+        .select(
+            (pl.col("index").cast(pl.Int64) + checked.batch.start).alias("row"),
+            pl.col("name").alias("image"),
+            "object",
+            "partner",
+            "weight",
+            flagged=pl.col("index").is_in(checked.flags["index"].implode()),
+        )
+    )

@@ -1,0 +1,1 @@
+"""Preference pairs whose answers differ in truth, and not in length."""

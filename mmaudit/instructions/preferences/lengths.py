@@ -1,0 +1,58 @@
+"""Keeping length from telling which answer is the chosen one."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TypeVar
+
+from mmaudit.instructions.cleaning.removal import Span, without_spans
+
+T = TypeVar("T")
+
+TOO_FAR = "no version is close enough in length"
+ONE_SIDED = "too many pairs differ in length in the same direction"
+
+_ALWAYS_CLOSE = 12  # characters: a short answer may differ by a word
+_SLACK, _SLACK_SHARE = 2, 0.02
+_MOST_SENTENCES, _MOST_LEFT_OUT = 12, 3
+
+
+def shortened(text: str, spare: Sequence[Span], length: int) -> list[str]:
+    """`text` less some `spare` sentences: the versions nearest to `length`, from either side."""
+    excess = len(text) - length
+    sizes = {span: span[1] - span[0] + 1 for span in spare[-_MOST_SENTENCES:]}
+    misses = [
+        (sum(sizes[span] for span in spans) - excess, spans)
+        for n in range(min(len(sizes), _MOST_LEFT_OUT) + 1)
+        for spans in combinations(sizes, n)
+    ]
+    sides = [m for m in misses if m[0] <= 0], [m for m in misses if m[0] > 0]
+    best = sorted((min(side, key=_size) for side in sides if side), key=_size)
+    return [without_spans(text, spans) if spans else text for _, spans in best]
+
+
+def _size(miss: tuple[int, object]) -> int:
+    return abs(miss[0])
+
+
+class Balance:
+    """Takes rejected answers so that as many are longer as are shorter."""
+
+    def __init__(self, max_gap: float) -> None:
+        self._max_gap = max_gap
+        self._taken = 0
+        self._surplus = 0
+        """The longer ones less the shorter ones."""
+
+    def choose(self, chosen: str, versions: Sequence[tuple[str, T]]) -> tuple[str, T] | str:
+        """The first version that keeps the balance, or else the reason why none does."""
+        allowed = max(_ALWAYS_CLOSE, self._max_gap * len(chosen))
+        close = [v for v in versions if abs(len(v[0]) - len(chosen)) <= allowed]
+        signs = [(len(text) > len(chosen)) - (len(text) < len(chosen)) for text, _ in close]
+        # The slack is saved for pairs that have no version in the right direction.
+        for most in (max(1, abs(self._surplus)), _SLACK + _SLACK_SHARE * self._taken):
+            for version, sign in zip(close, signs, strict=True):
+                if abs(self._surplus + sign) <= most:
+                    self._surplus += sign
+                    self._taken += 1
+                    return version
+        return ONE_SIDED if close else TOO_FAR
