@@ -1,0 +1,1 @@
+"""Attaching, converting and auditing the boxes in instruction rows."""

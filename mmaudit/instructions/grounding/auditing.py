@@ -1,0 +1,113 @@
+"""Comparing the boxes in text with the annotated ones."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from mmaudit.boxes import Box, iou, round_trip
+from mmaudit.boxes.coordinates import area, overlap
+from mmaudit.instructions.grounding.phrases import Parsed
+from mmaudit.instructions.grounding.rows import Instance
+from mmaudit.instructions.grounding.writing import Finding
+from mmaudit.mentions import KnownObjects
+from mmaudit.mentions.inflection import plain_name
+
+MATCHES = "matches"
+FAULTS = MISPLACED, OTHER_OBJECT, ABSENT = "misplaced", "on another object", "absent object"
+_UNNAMED = "not checked: no known object is named"
+_UNBOXED = "not checked: no annotated box"
+_IN_CROWD = "not checked: in a crowd"
+
+# In "the hat on the man" and "the man's hat", the box is not the man's.
+_BEFORE_ANOTHER = re.compile(
+    r"(?i)\b(?:on|in|at|by|with|near|behind|under|above|below|beside|over|to|for|from|between"
+    r"|around|inside|[a-z]{2,}ing (?:an?|the))\b|(?<!group )(?<!pair )(?<!herd )\bof\b"
+)
+_POSSESSIVE = ("'s", "\u2019s", "' ")
+_LONGEST_DESCRIPTION = 120
+_MOSTLY = 0.5
+
+
+def audit(
+    parsed: list[Parsed],
+    instances: dict[int | None, list[Instance]],
+    known: KnownObjects,
+    min_iou: float,
+) -> Iterator[Finding]:
+    regions = [
+        (one, one.text[start:end] or _description(one), boxes)
+        for one in parsed
+        for start, end, boxes in one.regions
+    ]
+    found = known.find_mentions(
+        pl.Series([phrase for _, phrase, _ in regions], dtype=pl.String),
+        pl.Series([one.row.image for one, _, _ in regions], dtype=pl.UInt32),
+    )
+    heads = found.filter("claim").unique("row", keep="first")
+    named = {n: rest for n, *rest in heads["row", "start", "end", "category", "present"].rows()}
+    for number, (one, phrase, boxes) in enumerate(regions):
+        start, end, category, present = named.get(number, (0, 0, None, None))
+        if _BEFORE_ANOTHER.search(phrase, 0, start) or phrase.startswith(_POSSESSIVE, end):
+            category = None
+        term = known.vocabulary.terms.get(plain_name(phrase[start:end]))
+        meant = {category, *(term.categories + term.related if term else ())}
+        everything = instances[one.row.image]
+        own = [i for i in everything if i.category in meant]
+        for box in boxes:
+            best, nearest = _nearest(box, everything, one)
+            score = _nearest(box, own + _group(box, own), one)[0]
+            if category is None:
+                outcome = _UNNAMED
+            elif score >= min_iou:
+                outcome = MATCHES
+            elif present is False:
+                outcome = ABSENT
+            elif not own or not all(instance.box for instance in own):
+                outcome = _UNBOXED
+            elif any(i.is_crowd and _is_mostly_in(box, i.box) for i in own):
+                outcome = _IN_CROWD
+            else:
+                outcome = OTHER_OBJECT if best >= min_iou else MISPLACED
+            shown = score if category and own else None
+            yield Finding(one.row, one.piece.turn, phrase, category, outcome, box, shown, nearest)
+
+
+def _description(one: Parsed) -> str:
+    """Where a turn is about one region, the other turn of its exchange describes it."""
+    piece, texts = one.piece, one.row.conversation.texts
+    if len(one.regions) > 1:
+        return ""
+    if piece.is_answer and piece.turn and not one.text.strip(" .\n"):
+        other = texts[piece.turn - 1].partition(": ")[2]
+    elif not piece.is_answer and one.text.rstrip(" .\n").endswith("region:"):
+        other = "".join(texts[piece.turn + 1 : piece.turn + 2])
+    else:
+        return ""
+    other = other.replace("<image>", "").strip()
+    return other if len(other) <= _LONGEST_DESCRIPTION else ""
+
+
+def _nearest(box: Box, instances: list[Instance], one: Parsed) -> tuple[float, str | None]:
+    """An annotated box is also tried as the style would write it, since its grid may be coarse."""
+    assert one.piece.style
+    best, nearest = 0.0, None
+    for category, annotated, _ in instances:
+        if annotated:
+            rounded = round_trip(annotated, one.piece.style, one.size)
+            if (score := max(iou(box, annotated), iou(box, rounded))) > best:
+                best, nearest = score, category
+    return best, nearest
+
+
+def _group(box: Box, instances: list[Instance]) -> list[Instance]:
+    """The instances within `box` as one, since "two dogs" may have a single box."""
+    inside = [i.box for i in instances if i.box and _is_mostly_in(i.box, box)]
+    if len(inside) < 2:
+        return []
+    x0, y0, x1, y1 = zip(*inside, strict=True)
+    return [Instance(instances[0].category, (min(x0), min(y0), max(x1), max(y1)), False)]
+
+
+def _is_mostly_in(inner: Box, outer: Box | None) -> bool:
+    return outer is not None and overlap(inner, outer) >= _MOSTLY * area(inner)
