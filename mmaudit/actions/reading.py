@@ -1,0 +1,218 @@
+"""Steps of numbers, from tables and arrays."""
+
+import os
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mmaudit.command import as_list
+from mmaudit.errors import MmauditError
+from mmaudit.sources.files import is_remote, local_path, open_input
+from mmaudit.sources.records import source_name
+from mmaudit.sources.tables import Table, read_table
+
+MAX_DIMENSIONS = 4096
+
+_EPISODES = ("episode_index", "episode_id", "episode")
+_FLAGS = ("is_last", "done", "next.done", "is_terminal")
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Columns:
+    values: Sequence[str]
+    """Named by the user: one column of lists, or several of numbers."""
+    usual: Sequence[str]
+    wants_ends: bool = False
+    episode: str | None = None
+    done: str | None = None
+
+
+@dataclass(frozen=True)
+class Steps:
+    values: NDArray[Any]
+    """A row for each step. One that is empty or of another length is NaN."""
+    ends: NDArray[np.bool_] | None
+    files: list[Any]
+
+
+def read_steps(data: Any, columns: Columns) -> Steps:
+    """The sources end to end. A folder gives its Parquet and .npy files, in natural order."""
+    sources = [data] if _is_nested_numbers(data) else as_list(data)
+    sources = [file for source in sources for file in _files(source)]
+    if not sources:
+        raise MmauditError("DATA is empty. Name a Parquet or .npy file, or a folder of them.")
+    parts = [_read(source, columns) for source in sources]
+    widths = [values.shape[1] for values, _ in parts]
+    if odd := next((n for n, width in enumerate(widths) if width != widths[0]), 0):
+        raise MmauditError(
+            f"{source_name(sources[0])} has {widths[0]} numbers a step, and "
+            f"{source_name(sources[odd])} has {widths[odd]}. Give one robot's data at a time."
+        )
+    values = parts[0][0] if len(parts) == 1 else np.concatenate([values for values, _ in parts])
+    files = [source for source in sources if isinstance(source, str | os.PathLike)]
+    return Steps(
+        values, _ends([marks for _, marks in parts]) if columns.wants_ends else None, files
+    )
+
+
+def _is_nested_numbers(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], list | tuple)
+
+
+def _files(source: Any) -> list[Any]:
+    if not isinstance(source, str | os.PathLike) or is_remote(source):
+        return [source]
+    if not (folder := local_path(source)).is_dir():
+        return [source]
+    # LeRobot keeps its steps in data/, and other tables in meta/.
+    folder = folder / "data" if (folder / "data").is_dir() else folder
+    files = list(folder.rglob("[!.]*.parquet")) or list(folder.rglob("[!.]*.npy"))
+    if not files:
+        raise MmauditError(f"{source} has no Parquet or .npy files. Name one, or their folder.")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _read(source: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None]:
+    """The values, and either each step's episode or whether it ends one."""
+    name = source_name(source)
+    if isinstance(source, np.ndarray | list | tuple):
+        return _from_array(name, source, columns)
+    wanted = [*(columns.values or columns.usual), *_EPISODES, *_FLAGS]
+    wanted += filter(None, (columns.episode, columns.done))
+    if isinstance(source, pl.DataFrame):
+        return _from_table(_whole_table(name, source), columns)
+    if isinstance(source, str | os.PathLike):
+        with open_input(source) as file:
+            start = file.read(6)
+            file.seek(0)
+            try:
+                if start == b"\x93NUMPY" or name.lower().endswith((".npy", ".npz")):
+                    return _from_array(name, np.load(file, allow_pickle=False), columns)
+                if start.startswith(b"PAR1"):
+                    return _from_table(_parquet(name, file, wanted), columns)
+            except (ValueError, EOFError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+                raise MmauditError(
+                    f"{name} is damaged, or holds pickled objects ({str(error)[:200]}). "
+                    "Save the actions again as plain numbers."
+                ) from None
+    return _from_table(read_table(source, wanted), columns)
+
+
+def _parquet(name: str, file: Any, wanted: list[str]) -> Table:
+    """Only the wanted columns, since camera frames often lie beside them."""
+    heading = _whole_table(name, pl.DataFrame(schema=pl.read_parquet_schema(file)))
+    found = [column for column in dict.fromkeys(map(heading.find, wanted)) if column]
+    has_values = any(map(heading.find, wanted[: wanted.index(_EPISODES[0])]))
+    file.seek(0)
+    return _whole_table(name, pl.read_parquet(file, columns=found)) if has_values else heading
+
+
+def _whole_table(name: str, rows: pl.DataFrame) -> Table:
+    """With its empty rows, so that a step's number stays its position."""
+    return Table(name, rows, pl.int_range(rows.height, eager=True), is_grid=False)
+
+
+def _from_array(name: str, array: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None]:
+    marks = None
+    if isinstance(array, np.lib.npyio.NpzFile):
+        keys = [key for key in columns.values or (*columns.usual, "arr_0") if key in array]
+        if not keys or len(columns.values) > 1:
+            raise MmauditError(f"{name} has the arrays {array.files}. Pass one to --column.")
+        for key in (columns.done, columns.episode, *_EPISODES, *_FLAGS):
+            if marks is None and columns.wants_ends and key and key in array:
+                marks = pl.Series(array[key].ravel())
+                marks = marks.cast(pl.Boolean if key in (columns.done, *_FLAGS) else pl.String)
+        array = array[keys[0]]
+    if marks is None and (columns.done or columns.episode):
+        raise MmauditError(f"{name} has no {columns.done or columns.episode}. Check the name.")
+    if not isinstance(array, np.ndarray):
+        array = _from_lists(name, pl.Series(array, dtype=pl.List(pl.Float64), strict=False))
+    if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "fiub":
+        raise MmauditError(
+            f"{name} has shape {array.shape} and type {array.dtype}. It must hold numbers, as "
+            "(steps, dimensions) or (episodes, steps, dimensions)."
+        )
+    values = _within_limit(name, array.reshape(-1, array.shape[-1]))
+    if marks is None and columns.wants_ends:
+        marks = pl.Series(np.arange(1, len(values) + 1) % array.shape[-2] == 0)
+    if marks is not None and len(marks) != len(values):
+        raise MmauditError(f"{name} has {len(values):,} steps, but marks for {len(marks):,}.")
+    return values, marks
+
+
+def _from_table(table: Table, columns: Columns) -> tuple[NDArray[Any], pl.Series | None]:
+    role = f"the {columns.usual[0]} (or pass --column)"
+    names = [table.require(role, name) for name in columns.values]
+    names = names or [table.require(role, *columns.usual)]
+    values = _within_limit(table.name, np.hstack([_numbers(table, name) for name in names]))
+    if not columns.wants_ends:
+        return values, None
+    if not columns.done and (columns.episode or table.find(*_EPISODES)):
+        column = table.require("episodes", *([columns.episode] if columns.episode else _EPISODES))
+        table.refuse((ids := table.ids(column)).is_null(), column, "is empty. Name its episode.")
+        return values, ids
+    role = "episodes' ends (or pass --episode-column or --done-column)"
+    column = table.require(role, *([columns.done] if columns.done else _FLAGS))
+    flags = table.ids(column).str.to_lowercase().replace_strict(_TRUTHS, default=None)
+    table.refuse(flags.is_null(), column, "is neither true nor false. Correct it.")
+    return values, flags
+
+
+def _numbers(table: Table, name: str) -> NDArray[Any]:
+    column = table.rows[name]
+    try:
+        if column.dtype == pl.String and column.str.starts_with("[").any():
+            column = column.str.json_decode(pl.List(pl.Float64))
+        if column.dtype.is_nested():
+            return _from_lists(f"{table.name}'s column {name}", column.cast(pl.List(pl.Float64)))
+    except pl.exceptions.PolarsError:
+        raise MmauditError(
+            f"{table.name}'s column {name} does not hold one flat list of numbers a row. "
+            "Write each step as a row, or pass other columns to --column."
+        ) from None
+    numbers = column.cast(pl.Float64) if column.dtype == pl.Boolean else table.numbers(name)
+    return numbers.to_numpy()[:, None]
+
+
+def _from_lists(name: str, lists: pl.Series) -> NDArray[Any]:
+    lengths = lists.list.len()
+    if not (usual := lengths.filter(lengths > 0).mode().sort()).len():
+        raise MmauditError(f"{name} has no numbers. Check that it is the right file.")
+    _within_limit(name, np.empty((0, usual[-1])))
+    fits = lengths.eq_missing(usual[-1])
+    flat = lists.filter(fits).explode().to_numpy().reshape(-1, usual[-1])
+    if fits.all():
+        return flat
+    values = np.full((len(lists), usual[-1]), np.nan)
+    values[fits.to_numpy()] = flat
+    return values
+
+
+def _within_limit(name: str, values: NDArray[Any]) -> NDArray[Any]:
+    if values.shape[1] > MAX_DIMENSIONS:
+        raise MmauditError(
+            f"{name} has {values.shape[1]:,} numbers a step, and the limit is "
+            f"{MAX_DIMENSIONS:,}. Check that each row is one step."
+        )
+    return values
+
+
+def _ends(marks: list[pl.Series | None]) -> NDArray[np.bool_]:
+    """An episode ends where its id does. Ids may go on from one file into the next."""
+    parts = [mark for mark in marks if mark is not None]
+    ends = [mark if mark.dtype == pl.Boolean else mark.is_last_distinct() for mark in parts]
+    joined = pl.concat(ends).to_numpy(writable=True)
+    lasts = np.cumsum([len(part) for part in parts]) - 1
+    for last, part, following in zip(lasts, parts, parts[1:], strict=False):
+        # Files that each hold one episode may all call it 0.
+        is_split = part.n_unique() > 1 or following.n_unique() > 1
+        if part.dtype == pl.String and is_split and part[-1] == following[0]:
+            joined[last] = False
+    return joined
