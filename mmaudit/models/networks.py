@@ -14,20 +14,22 @@ from mmaudit.models.lookup import ImageModel
 _QUICK_GELU_SLOPE = 1.702
 
 
-def load_network(model: ImageModel) -> nn.Module:
-    """The network in fp32 on the CPU."""
+def load_network(model: ImageModel, *, pooled_only: bool = True) -> nn.Module:
+    """The network in fp32 on the CPU. With `pooled_only`, it may skip the last patch tokens."""
     try:
-        with _SkipRandomWeights():
+        with SkipRandomWeights():
             network = _open_clip_tower(model) if model.library == "open_clip" else _timm(model)
     except (RuntimeError, SafetensorError, TypeError, KeyError) as error:
         raise MmauditError(
             f"{model.name} cannot be loaded: {str(error)[:300]}\nIf {model.weights} is damaged, "
             f"delete it and download it again. A new architecture needs a newer {model.library}."
         ) from error
+    if pooled_only and model.library == "open_clip":
+        _streamline(network)
     return network.eval().requires_grad_(False)
 
 
-class _SkipRandomWeights(TorchFunctionMode):
+class SkipRandomWeights(TorchFunctionMode):
     """Drawing a ViT-L's initial weights takes seconds, and loading replaces them all."""
 
     _DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_", "erfinv_"})
@@ -64,8 +66,7 @@ def _open_clip_tower(model: ImageModel) -> nn.Module:
         names = [name for name in file.keys() if name.startswith("visual.")]  # noqa: SIM118
         weights = {name.removeprefix("visual."): file.get_tensor(name) for name in names}
     tower.load_state_dict(weights, assign=True)
-    _streamline(tower.float())
-    return tower
+    return tower.float()
 
 
 @torch.no_grad()
