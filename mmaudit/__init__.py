@@ -10,18 +10,27 @@ from mmaudit.catalog import COMMANDS, function_name
 from mmaudit.errors import MmauditError as MmauditError
 
 if TYPE_CHECKING:
+    from mmaudit.actions.command import tokenize_actions as tokenize_actions
+    from mmaudit.actions.decoding import detokenize_actions as detokenize_actions
     from mmaudit.benchmarks.choices import score_choices as score_choices
     from mmaudit.benchmarks.mmstar.build import build_mmstar as build_mmstar
     from mmaudit.benchmarks.mmvp import score_mmvp as score_mmvp
     from mmaudit.benchmarks.paired.build import build_mmvp as build_mmvp
     from mmaudit.benchmarks.pope.build import build_pope as build_pope
     from mmaudit.benchmarks.pope.score import score_pope as score_pope
+    from mmaudit.benchmarks.statements import score_mmvp_vlm as score_mmvp_vlm
     from mmaudit.demonstration import demo as demo
     from mmaudit.embedding import embed as embed
     from mmaudit.instructions.chair import score_chair as score_chair
     from mmaudit.instructions.cleaning.command import clean_instructions as clean_instructions
+    from mmaudit.instructions.counterexamples.command import (
+        select_counterexamples as select_counterexamples,
+    )
+    from mmaudit.instructions.grounding.command import ground as ground
+    from mmaudit.instructions.preferences.command import build_preferences as build_preferences
     from mmaudit.leakage.command import check_leakage as check_leakage
     from mmaudit.pairs.command import mine_blind_pairs as mine_blind_pairs
+    from mmaudit.pairs.mixing import mix_features as mix_features
     from mmaudit.pipeline.command import run as run
     from mmaudit.probes.asking import ask as ask
     from mmaudit.probes.contribution import visual_contribution as visual_contribution

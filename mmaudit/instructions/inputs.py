@@ -14,7 +14,6 @@ from mmaudit.sources.conversations import WRAPPERS, Fields, read_conversation
 from mmaudit.sources.files import is_remote, local_path
 from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
 
-
 Data = Annotated[Any, Input("Instruction rows: JSON, JSON Lines, Parquet or a saved dataset.")]
 AnnotationFiles = Annotated[
     Locations | Annotations, Input("Object annotations. Repeat for several files.", many=True)

@@ -22,7 +22,7 @@ from mmaudit.progress import progress
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, ImageColumn, TableRecord, new_run
 from mmaudit.sources.annotations import Annotations, read_annotations
-from mmaudit.sources.conversations import Fields
+from mmaudit.sources.conversations import WRAPPERS, Fields
 from mmaudit.sources.corpus.entries import absolute
 from mmaudit.sources.records import source_files, source_name
 from mmaudit.sources.records.rewriter import Rewriter
@@ -168,7 +168,7 @@ def ground(
                     images=[ImageColumn(image_field)],
                     key=["id"],
                     dropped_rows="dropped.parquet",
-                    within=list(inputs.WRAPPERS),
+                    within=list(WRAPPERS),
                 )
                 run.declare("instructions", table, images=images)
                 run.write_table("dropped", skipped.clear())
