@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import polars as pl
 import pytest
@@ -67,6 +68,35 @@ def test_sentences_go_and_the_spacing_stays(clean):
         assert (flag["turn"], flag["image"], flag["category"]) == (1, ONE, "fork")
     assert result.excused.select("row", "sentence").rows() == [(7, "There is no fork.")]
     assert result.removed.filter(reason="refers back").height == 2
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "Two women chat. [One woman has a handbag.] They stand outside.",
+        "A man and a woman chat. [A handbag is on the floor.] They smile. They wave.",
+        "A woman waits. [She has a handbag.] [It is red.] She smiles.",
+        "A dog lies down. [Two forks lie by the dog.] It is brown.",
+        "Two dogs play. [A frisbee flies by.] One of them is brown.",
+        # The pronoun can stand for what is absent.
+        "Two women chat. [They have handbags.] [They are red.]",
+        "Two dogs play. [A fork and a knife lie there.] [They are silver.]",
+        "A dog lies down. [A bunch of bananas is by the dog.] [It is ripe.]",
+        "Two dogs play. [Three sheep graze.] [They are white.]",
+        "A woman waits. [A cat sits by the woman.] [She is purring.]",
+        # Its antecedent goes with the flagged sentence.
+        "[Two women carry a handbag.] [They stand outside.]",
+        "The street is wet. [Two women carry a handbag.] [They stand outside.]",
+        "A room has cabinets. [A fork lies by two plates.] [They are white.]",
+        "The image shows a room. [The image has forks on a plate.] [It is white.]",
+        "A dog lies down. [A woman has a handbag.] [She smiles.]",
+    ],
+)
+def test_a_pronoun_stays_if_its_antecedent_does(marked):
+    data = [llava("Q", re.sub(r"[][]", "", marked))]
+    annotations = {"000000000001": ["dog", "person"]}
+    removed = mmaudit.clean_instructions(data, annotations=annotations).removed
+    assert removed["sentence"].to_list() == re.findall(r"\[(.*?)\]", marked)
 
 
 def test_an_emptied_exchange_leaves_its_marker_and_format_to_the_next(clean):

@@ -1,12 +1,15 @@
 """Applying flags: which sentences go, and what an answer is without them."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import Any
 
 import polars as pl
 
 from mmaudit.mentions import refers_back, split_sentences
+from mmaudit.mentions.pronouns import keeps_antecedent
 
 FLAGGED = "flagged"
 REFERS_BACK = "refers back"
@@ -22,37 +25,56 @@ _AGREES = r"(?i)^[^a-z0-9]*(?:yes|yeah|yep|correct|indeed)(?-u:\b)"
 _LIST_MARK = re.compile(r"(?:\d{1,3}[.)]|[-*•])[ \t]+")
 _LIST_MARK_STARTS = "0123456789-*•"
 _OPENING_CHARACTERS = 120
+_REMEMBERED_CHARACTERS = 1000  # no pronoun reaches further back
 
 Span = tuple[int, int]
 
 
 def sentences_to_remove(flags: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
     """`answer`, `start`, `end`, `sentence` and `reason`, in reading order."""
-    flagged = flags.select(
-        "answer", start="sentence_start", end="sentence_end", sentence="sentence"
-    ).unique(["answer", "start"])
+    flags = flags.select(
+        "answer", "mention", start="sentence_start", end="sentence_end", sentence="sentence"
+    )
+    flagged = flags.drop("mention").unique(["answer", "start"])
     rest = texts.gather(flagged["answer"]).str.slice(flagged["end"], _OPENING_CHARACTERS)
     following = flagged.select("answer", rest=rest.str.strip_chars_start())
     followed = following.filter(_depends(pl.col("rest")))["answer"].unique()
     parts = [flagged.with_columns(reason=pl.lit(FLAGGED))]
     if len(followed):
         sentences = split_sentences(texts.gather(followed))
-        is_flagged = pl.col("is_flagged")
-        # A sentence that refers back shares the fate of the last one that does not.
-        leads = is_flagged | ~_depends(pl.col("sentence")) | pl.col("answer").is_first_distinct()
-        parts.append(
-            sentences.with_columns(answer=followed.gather(sentences["row"]))
-            .join(
-                flagged.select("answer", "start", is_flagged=True),
-                on=["answer", "start"],
-                how="left",
-                maintain_order="left",
-            )
-            .with_columns(is_flagged.fill_null(False))
-            .filter(~leads & pl.when(leads).then(is_flagged).forward_fill())
-            .select(*flagged.columns, reason=pl.lit(REFERS_BACK))
+        absent = flags.filter(pl.col("answer").is_in(followed.implode()))
+        sentences = sentences.with_columns(answer=followed.gather(sentences["row"])).join(
+            absent.group_by("answer", "start").agg("mention"),
+            on=["answer", "start"],
+            how="left",
+            maintain_order="left",
         )
+        rows = sentences.select(
+            "answer",
+            "sentence",
+            "mention",
+            agrees=pl.col("sentence").str.contains(_AGREES),
+            refers_back=refers_back(pl.col("sentence")),
+        ).rows()
+        goes = [goes for _, answer in groupby(rows, itemgetter(0)) for goes in _go_too(answer)]
+        parts.append(sentences.filter(goes).select(*flagged.columns, reason=pl.lit(REFERS_BACK)))
     return pl.concat(parts).sort("answer", "start")
+
+
+def _go_too(sentences: Iterable[tuple[Any, ...]]) -> Iterator[bool]:
+    """For each sentence of an answer, whether it goes only because those before it do."""
+    kept, removed = "", ""
+    absent: list[str | None] = []
+    for _, sentence, mentions, agrees, points_back in sentences:
+        goes = bool(removed and not mentions) and (
+            agrees or (points_back and not keeps_antecedent(sentence, kept, removed, absent))
+        )
+        if mentions or goes:
+            removed = f"{removed} {sentence}"[-_REMEMBERED_CHARACTERS:]
+            absent = list(dict.fromkeys(absent + (mentions or [])))
+        else:
+            kept, removed, absent = f"{kept} {sentence}"[-_REMEMBERED_CHARACTERS:], "", []
+        yield goes
 
 
 def _depends(sentence: pl.Expr) -> pl.Expr:
