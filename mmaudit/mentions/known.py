@@ -28,6 +28,7 @@ class KnownObjects:
         self.annotations = annotations
         self.vocabulary = load_vocabulary(dict(annotations.categories.rows()), vocabulary_files)
         self._names = pl.Series("category", self.vocabulary.categories, pl.String)
+        self._annotated_keys = self._keys(annotations.objects)
         self._negative_keys = self._keys(annotations.negatives)
         self._label_set = annotations.images["label_set"].cast(pl.Int64).fill_null(-1).to_numpy()
         self._covered_keys = self._keys(annotations.label_sets.rename({"label_set": "image"}))
@@ -46,21 +47,8 @@ class KnownObjects:
     def present(self) -> pl.DataFrame:
         """`image`, `category`, and whether it is `annotated` or only named by a caption."""
         annotated = self.annotations.objects.select("image", "category").unique(maintain_order=True)
-        captions, keys = self.annotations.captions, self._keys(annotated)
-        images = captions["image"].to_numpy().astype(np.int64)
-        mentions = find_mentions(
-            captions["caption"],
-            self.vocabulary,
-            resolve=lambda found: self._resolve(found, images, keys).filter(
-                pl.col("present").ne_missing(True)
-            ),
-        ).filter(pl.col("claim") | pl.col("reason").is_in(_NAMED_IN_REFERENCES))
-        named = mentions.select(captions["image"].gather(mentions["row"]), "category")
         return pl.concat(
-            [
-                annotated.with_columns(annotated=True),
-                named.unique(maintain_order=True).with_columns(annotated=False),
-            ]
+            [annotated.with_columns(annotated=True), self._named.with_columns(annotated=False)]
         )
 
     def status(self, pairs: pl.DataFrame) -> pl.Series:
@@ -98,7 +86,22 @@ class KnownObjects:
 
     @cached_property
     def _present_keys(self) -> Numbers:
-        return self._keys(self.present)
+        return np.sort(np.concatenate([self._annotated_keys, self._keys(self._named)]))
+
+    @cached_property
+    def _named(self) -> pl.DataFrame:
+        """`image` and `category` of what only a caption names."""
+        captions = self.annotations.captions
+        images = captions["image"].to_numpy().astype(np.int64)
+        mentions = find_mentions(
+            captions["caption"],
+            self.vocabulary,
+            resolve=lambda found: self._resolve(found, images, self._annotated_keys).filter(
+                pl.col("present").ne_missing(True)
+            ),
+        ).filter(pl.col("claim") | pl.col("reason").is_in(_NAMED_IN_REFERENCES))
+        named = mentions.select(captions["image"].gather(mentions["row"]), "category")
+        return named.unique(maintain_order=True)
 
     @cached_property
     def _spellings(self) -> Numbers:
@@ -124,7 +127,7 @@ class KnownObjects:
         """Each (image, category) as one number, sorted."""
         category = pl.col("category").cast(pl.Enum(self._names)).to_physical()
         keys = pairs.select(pl.col("image").cast(pl.Int64) * len(self._names) + category)
-        return keys.to_series().unique().sort().to_numpy()
+        return np.sort(keys.to_series().to_numpy())
 
     def _looked_for(self, image: Numbers, category: Numbers) -> NDArray[np.bool_]:
         width = len(self._names)

@@ -9,7 +9,7 @@ from mmaudit.mentions.rules.context import Context
 from mmaudit.mentions.rules.likenesses import LIVING
 from mmaudit.mentions.rules.neighbours import Neighbours
 from mmaudit.mentions.search import lowercase
-from mmaudit.mentions.sentences import split_sentences
+from mmaudit.mentions.sentences import sentences_at
 from mmaudit.mentions.vocabulary import Term, Vocabulary
 
 ASSERTED = "asserted"
@@ -57,15 +57,8 @@ def tokens(text: pl.Expr) -> pl.Expr:
 
 def with_sentences(found: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
     """Add the `sentence`, `sentence_start` and `sentence_end` of each `row` and `start`."""
-    rows = found["row"].unique(maintain_order=True)
-    sentences = split_sentences(texts.gather(rows))
-    sentences = sentences.with_columns(row=rows.gather(sentences["row"]))
-    place = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("start")
-    starts = sentences.select(place).to_series()
-    index = starts.search_sorted(found.select(place).to_series(), side="right") - 1
-    return found.hstack(
-        sentences.select("sentence", sentence_start="start", sentence_end="end")[index]
-    ).with_columns(end=pl.min_horizontal("end", "sentence_end"))
+    around = sentences_at(texts, found).rename({"start": "sentence_start", "end": "sentence_end"})
+    return found.hstack(around).with_columns(end=pl.min_horizontal("end", "sentence_end"))
 
 
 class ContextReader:

@@ -1,9 +1,11 @@
 """Finding every name of a vocabulary in a column of text, without reading any context.
 
 A small table, indexed by a hash of a word's first bytes, rules out nine words in ten. The rest
-are looked up exactly. This is about three times as fast as polars' multi-pattern search, which
-needs one pass for the offsets and another for the names.
+are looked up by all their bytes. This is several times as fast as polars' multi-pattern search,
+which needs one pass for the offsets and another for the names.
 """
+
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from mmaudit.mentions.vocabulary import Vocabulary
 
 Numbers = NDArray[np.int64]
+Keys = NDArray[np.uint64]
 
 _MARK = ord(".")
 # Letters in lower case, a space for what may join the words of a name, and a mark for the rest.
@@ -25,7 +28,9 @@ _FOLDED = bytes(
 )
 _HASH_BITS = 18
 _FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
-_BLOCK_BYTES = 1 << 18  # small enough that a block's arrays stay in the processor's cache
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_PADDING = b"." * 8  # so that eight bytes can be read from any word's start
+_BLOCK_CHARACTERS = 1 << 18  # small enough that a block's arrays stay in the processor's cache
 
 
 def lowercase(text: pl.Expr) -> pl.Expr:
@@ -41,17 +46,22 @@ class TermSearch:
             for term, name in enumerate(names)
             for spelling in (name, name.replace(b" ", b"  ", 1))
         }
+        sizes = np.array(list(map(len, spellings)), np.int64)
+        ends = sizes.cumsum()
         self._terms = pl.DataFrame(
-            [list(spellings), list(spellings.values())],
-            {"name": pl.Binary, "term": pl.Int64},
-            orient="col",
+            {
+                "key": _keys(_eight_bytes_at(b"".join(spellings) + _PADDING), ends - sizes, ends),
+                "term": np.array(list(spellings.values()), np.int64),
+            }
         )
+        self._has_key = np.zeros(1 << _HASH_BITS, bool)
+        self._has_key[_slots(self._terms["key"].to_numpy())] = True
         # Bit n is set where a name of n + 1 words may begin with the word.
         self._lengths = np.zeros(1 << _HASH_BITS, np.uint16)
         names = [name for name in names if name.count(b" ") < 16]
         firsts = [int.from_bytes(name.split()[0][:8], "little") for name in names]
         bits = np.array([1 << name.count(b" ") for name in names], np.uint16)
-        np.bitwise_or.at(self._lengths, _hash(np.array(firsts, np.uint64)), bits)
+        np.bitwise_or.at(self._lengths, _slots(np.array(firsts, np.uint64)), bits)
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
         """`row`, `start`, `end` and `term`, a position in `vocabulary.terms`, in reading order.
@@ -64,67 +74,90 @@ class TermSearch:
         if len(beyond_ascii):
             folded = texts[beyond_ascii].to_frame().select(_folded_beyond_ascii(pl.first()))
             texts = texts.clone().scatter(beyond_ascii, folded.to_series())
-        # The marks at the end let eight bytes be read from any word's start.
-        joined = pl.concat([texts, pl.Series(["." * 8])]).str.join(".")
-        text = joined.cast(pl.Binary).item().translate(_FOLDED)
-        start, end, term = self._names_in(text)
-        if len(beyond_ascii):
-            continuations = np.flatnonzero(np.frombuffer(text, np.int8) < -64)
-            start, end = (offset - continuations.searchsorted(offset) for offset in (start, end))
 
+        # Offsets count from the first text, as if all were joined by marks.
         spans = lengths.to_numpy().astype(np.int64) + 1
         row_starts = np.cumsum(spans) - spans
-        row = row_starts.searchsorted(start, side="right") - 1
+        firsts = np.flatnonzero(np.diff(row_starts // _BLOCK_CHARACTERS, prepend=-1)).tolist()
+        blocks = [
+            self._candidates(".".join(texts[first:stop].to_list()), row_starts[first])
+            for first, stop in pairwise([*firsts, len(texts)])
+        ]
+        start, end, term = self._names_among(blocks or [self._candidates("", 0)])
+
+        in_row = np.diff(start.searchsorted(row_starts), append=len(start))
+        row, offset = (
+            np.arange(len(texts), dtype=np.uint32).repeat(in_row),
+            row_starts.repeat(in_row),
+        )
         return pl.DataFrame(
-            [row, start - row_starts[row], end - row_starts[row], term],
+            [row, start - offset, end - offset, term],
             schema={"row": pl.UInt32, "start": pl.Int64, "end": pl.Int64, "term": pl.UInt32},
         )
 
-    def _names_in(self, text: bytes) -> tuple[Numbers, Numbers, Numbers]:
-        spans, first, last = [np.empty((2, 0), np.int64)], 0, len(text) - 9
-        while first < last:
-            stop = text.index(b".", min(first + _BLOCK_BYTES, last)) + 1
-            spans += [span + first for span in self._candidates(text, first, stop)]
-            first = stop
-        starts, ends = np.concatenate(spans, axis=1)
-        name = pl.lit(pl.Series([text])).first().bin.slice("start", pl.col("end") - pl.col("start"))
-        start, end, term = (
-            pl.DataFrame({"start": starts, "end": ends})
-            .with_columns(name=name)
-            .join(self._terms, on="name", maintain_order="left")
-            .select("start", "end", "term")
-            .to_numpy()
-            .T
-        )
-        order = start.argsort(kind="stable")
-        start, end, term = start[order], end[order], term[order]
-        wins = np.ones(len(start), bool)
-        wins[1:] = start[1:] > np.maximum.accumulate(end)[:-1]
-        return start[wins], end[wins], term[wins]
-
-    def _candidates(self, text: bytes, first: int, stop: int) -> list[Numbers]:
-        """The starts and ends, counted from `first`, of runs of words that may be a name.
-
-        Longer runs come first.
-        """
-        in_word = np.frombuffer(text, np.uint8, stop - first, first) > _MARK
-        edges = np.flatnonzero(np.diff(in_word, prepend=False))
+    def _candidates(self, block: str, offset: int) -> tuple[Numbers, Numbers, Keys]:
+        """The starts, ends and keys of runs of words that may be a name, longer runs first."""
+        text = b"." + block.encode().translate(_FOLDED) + _PADDING
+        in_word = np.frombuffer(text, np.uint8) > _MARK
+        edges = np.flatnonzero(in_word[1:] != in_word[:-1])
         starts, ends = edges[::2], edges[1::2]
-        eight_bytes_at = np.ndarray(stop - first, "<u8", text, first, (1,))
-        openings = eight_bytes_at[starts] & _FIRST_BYTES.take(ends - starts, mode="clip")
-        lengths = self._lengths.take(_hash(openings))
-        words = np.flatnonzero(lengths)
+        eight_bytes_at = _eight_bytes_at(text)[1:]
+        lengths = self._lengths.take(_slots(_first_bytes(eight_bytes_at, starts, ends)))
+        words = np.flatnonzero(lengths != 0)
         lengths = lengths[words]
-        spans = []
-        for more in reversed(range(int(lengths.max(initial=0)).bit_length())):
-            fits = words[(lengths >> more & 1).astype(bool) & (words + more < len(starts))]
-            spans.append(np.stack([starts[fits], ends[fits + more]]))
-        return spans
+        firsts, lasts = [], []
+        for more in reversed(range(int(lengths.max(initial=1)).bit_length())):
+            fits = words.compress((lengths & (1 << more) != 0) & (words < len(starts) - more))
+            firsts.append(fits)
+            lasts.append(fits + more)
+        starts, ends = starts[np.concatenate(firsts)], ends[np.concatenate(lasts)]
+        keys = _keys(eight_bytes_at, starts, ends)
+        likely = np.flatnonzero(self._has_key.take(_slots(keys)))
+        starts, ends = starts[likely], ends[likely]
+        if not block.isascii():
+            continuations = np.flatnonzero(np.frombuffer(text, np.int8, offset=1) < -64)
+            starts, ends = (at - continuations.searchsorted(at) for at in (starts, ends))
+        return starts + offset, ends + offset, keys[likely]
+
+    def _names_among(
+        self, candidates: list[tuple[Numbers, Numbers, Keys]]
+    ) -> tuple[Numbers, Numbers, Numbers]:
+        columns = map(np.concatenate, zip(*candidates, strict=True))
+        table = pl.DataFrame(dict(zip(("start", "end", "key"), columns, strict=True)))
+        names = table.join(self._terms, on="key", maintain_order="left")
+        start, end, term = (names[column].to_numpy() for column in ("start", "end", "term"))
+        order = start.argsort(kind="stable")
+        wins = np.ones(len(order), bool)
+        wins[1:] = start[order[1:]] > np.maximum.accumulate(end[order[:-1]])
+        order = order[wins]
+        return start[order], end[order], term[order]
 
 
-def _hash(openings: NDArray[np.uint64]) -> Numbers:
-    mixed = openings * np.uint64(0x9E3779B97F4A7C15)
-    return (mixed >> np.uint64(64 - _HASH_BITS)).view(np.int64)
+def _eight_bytes_at(text: bytes) -> Keys:
+    """For each offset, the eight bytes from there on, as a number. Nothing is copied."""
+    return np.ndarray(len(text) - 7, "<u8", text, 0, (1,))
+
+
+def _first_bytes(eight_bytes_at: Keys, starts: Numbers, ends: Numbers) -> Keys:
+    return eight_bytes_at[starts] & _FIRST_BYTES.take(ends - starts, mode="clip")
+
+
+def _keys(eight_bytes_at: Keys, starts: Numbers, ends: Numbers) -> Keys:
+    """Each span's bytes as a number, or past eight of them a 64-bit hash."""
+    keys = _first_bytes(eight_bytes_at, starts, ends)
+    longer = np.flatnonzero(ends - starts > 8)
+    at, ends = starts[longer] + 8, ends[longer]
+    while len(longer):
+        mixed = keys[longer] * _MIXER
+        mixed = (mixed ^ mixed >> np.uint64(32)) * _MIXER
+        keys[longer] = mixed ^ _first_bytes(eight_bytes_at, at, ends)
+        more = np.flatnonzero(ends - at > 8)
+        longer, at, ends = longer[more], at[more] + 8, ends[more]
+    return keys
+
+
+def _slots(keys: Keys) -> Numbers:
+    return (keys * _MIXER >> np.uint64(64 - _HASH_BITS)).view(np.int64)
 
 
 def _folded_beyond_ascii(text: pl.Expr) -> pl.Expr:

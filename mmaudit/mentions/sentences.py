@@ -24,6 +24,14 @@ _WITHIN = "|".join(
 _LIST_NUMBER = r"(?:[0-9]{1,3}|[A-Za-z])\.[ \t]"
 # Each match takes the space after it, so the matches cover the whole text.
 _SENTENCE = rf"\s*(?:{_LIST_NUMBER})?(?:{_WITHIN})*(?:[.!?。]+{_CLOSERS}*)?\s*"
+# Without these, each full stop ends a sentence. Apart, they are searched for much faster.
+_COMPLICATIONS = (
+    r"[!?\n]",
+    r"。",
+    r"\.(?:[^ ]| [^A-Za-z])",
+    rf"(?:{_TITLES}|{_ABBREVIATIONS})\.",
+    rf"{_EDGE}(?:[0-9]{{1,3}}|[A-Za-z])\.",
+)
 # Text that runs on without a full stop is cut, or each mention in it would carry it all.
 _LONGEST_BYTES = 4000
 _RUN_OF_WORDS = r"(?:[A-Za-z0-9]*[^A-Za-z0-9]*){1,200}"
@@ -56,23 +64,52 @@ def split_sentences(texts: pl.Series) -> pl.DataFrame:
     break ends a sentence, and a list's number or bullet belongs to its item. Decimals,
     abbreviations and quoted exclamations end nothing. Null and blank texts have no sentence.
     """
+    return _trimmed(_pieces(texts)).filter(pl.col("sentence") != "")
+
+
+def sentences_at(texts: pl.Series, places: pl.DataFrame) -> pl.DataFrame:
+    """For each `row` and `start` of a word, the `start`, `end` and `sentence` around it."""
+    rows = places["row"].unique(maintain_order=True)
+    pieces = _pieces(texts.gather(rows))
+    pieces = pieces.with_columns(row=rows.gather(pieces["row"]))
+    place = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("start")
+    starts = pieces.select(place).to_series()
+    index = starts.search_sorted(places.select(place).to_series(), side="right") - 1
+    return _trimmed(pieces[index]).drop("row")
+
+
+def _pieces(texts: pl.Series) -> pl.DataFrame:
+    """`row`, `start`, `length` and `sentence`, which still has the space around it."""
     piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
-    passed = length.cum_sum() - length
-    first_of_row = pl.col("row").ne_missing(pl.col("row").shift())
-    pieces = texts.cast(pl.String).str.extract_all(_SENTENCE).to_frame("sentence")
-    pieces = pieces.with_row_index("row").explode("sentence")
+    is_plain = ~pl.any_horizontal(piece.str.contains(pattern) for pattern in _COMPLICATIONS)
+    table = texts.cast(pl.String).to_frame("sentence").with_row_index("row")
+    table = table.with_columns(is_plain=is_plain)
+    at_full_stops = piece.str.split(r"\. ", inclusive=True, literal=False)  # quicker than a literal
+    plain = table.filter("is_plain").select("row", at_full_stops)
+    others = table.filter(~pl.col("is_plain")).select("row", piece.str.extract_all(_SENTENCE))
+    pieces = pl.concat([plain.explode("sentence"), others.explode("sentence")])
+    pieces = pieces[pieces["row"].to_numpy().argsort(kind="stable")]
+
     too_long = piece.str.len_bytes() > _LONGEST_BYTES
     if pieces.select(too_long.any()).item():
         cut = pl.when(too_long).then(piece).str.extract_all(_RUN_OF_WORDS)
         pieces = pieces.with_columns(cut.fill_null(pl.concat_list(piece))).explode("sentence")
+    passed = pl.col("length").cum_sum() - pl.col("length")
+    first_of_row = pl.col("row").ne_missing(pl.col("row").shift())
     return (
         pieces.drop_nulls()
+        .with_columns(length=length)
         .with_columns(start=passed - pl.when(first_of_row).then(passed).forward_fill())
+    )
+
+
+def _trimmed(pieces: pl.DataFrame) -> pl.DataFrame:
+    piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
+    return (
+        pieces.with_columns(piece.str.strip_chars_start())
         .with_columns(
-            start=pl.col("start") + length - piece.str.strip_chars_start().str.len_chars(),
-            sentence=piece.str.strip_chars(),
+            piece.str.strip_chars_end(), start=pl.col("start") + pl.col("length") - length
         )
-        .filter(piece != "")
         .select("row", "start", end=pl.col("start") + length, sentence=piece)
     )
 

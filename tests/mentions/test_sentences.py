@@ -71,6 +71,17 @@ STANDS_ALONE = [
 ]
 
 
+_PARTS = ["A dog", "cat", "Mr", "etc", "No", "B", "7", "1234", "é", ".", ". ", ". ", " ", "\t", '"']
+
+
+@given(st.lists(st.lists(st.sampled_from(_PARTS), max_size=12).map("".join), max_size=30))
+def test_plain_texts_split_as_others_do(texts):
+    """A question on a line of its own takes a text off the quick path."""
+    plain = pl.Series([f"{text}x" for text in texts], dtype=pl.String)
+    others = split_sentences(plain + "\n?").filter(pl.col("sentence") != "?")
+    assert split_sentences(plain).equals(others)
+
+
 def test_referring_back():
     sentences = pl.DataFrame({"text": REFERS_BACK + STANDS_ALONE})
     assert sentences.filter(refers_back(pl.col("text")))["text"].to_list() == REFERS_BACK

@@ -81,7 +81,8 @@ class Findings:
 
     def _companions(self, flags: pl.DataFrame, invented: pl.DataFrame) -> list[tuple[Any, ...]]:
         """For each category, the annotated one most over-represented where it is flagged."""
-        present = self._annotations.objects.select("image", companion="category").unique()
+        objects = self._annotations.objects.select("image", companion="category")
+        present = objects.filter(self._rows_by_image[objects["image"].to_numpy()] > 0).unique()
         rows = pl.Series(self._rows_by_image).gather(present["image"])
         usual = present.with_columns(usual=rows / self._rows_by_image.sum())
         return (

@@ -2,11 +2,14 @@
 
 import gc
 import sys
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
+
+import polars as pl
+
+from mmaudit import parallel
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -18,28 +21,26 @@ _SECONDS_BETWEEN_SWITCHES = 0.0003
 
 
 def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Generator[B]:
-    """As `map`, but working on the next few items in threads."""
-    pending: deque[Future[B]] = deque()
+    """As `map`, but working on the next few items meanwhile. Closing it cancels them."""
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > _THREADS + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from parallel.map_ahead(pool, function, items, ahead=_THREADS + 1)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
 def tuned_for_batches() -> Iterator[None]:
-    """Search rarely for reference cycles, of which rows have none, and pass the GIL on sooner."""
+    """Search rarely for reference cycles, of which rows have none, and pass the GIL on sooner.
+
+    A batch is small already, so polars' streaming engine would only add copies.
+    """
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
     sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
     try:
-        yield
+        with pl.Config(engine_affinity="in-memory"):
+            yield
     finally:
         gc.set_threshold(*thresholds)
         sys.setswitchinterval(interval)

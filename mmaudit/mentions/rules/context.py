@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 import polars as pl
 
 from mmaudit.mentions import english as en
 from mmaudit.mentions.vocabulary import Term, Vocabulary
 
+T = TypeVar("T")
 Determiner = Literal["definite", "indefinite", "counted", "bare"]
 
 BEFORE, AFTER, NEXT = pl.col("before"), pl.col("after"), pl.col("next")
@@ -36,6 +36,17 @@ _CLAUSE_TAKERS = en.verbs("suggest indicate imply mean appear seem show ensure n
 _ADJECTIVES = en.words("clean open light round close slow top parking dining serving cutting")
 
 
+class _remembered(Generic[T]):
+    """A `cached_property` without the lock that Python 3.11's takes on every first use."""
+
+    def __init__(self, compute: Callable[["Context"], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, context: "Context", owner: type) -> T:
+        value = context.__dict__[self._compute.__name__] = self._compute(context)
+        return value
+
+
 class Context:
     """Positions count tokens of `before` or `after`."""
 
@@ -57,7 +68,7 @@ class Context:
     def word_after(self, skip: int = 0) -> str:
         return self.after[skip] if skip < len(self.after) else ""
 
-    @cached_property
+    @_remembered
     def phrase(self) -> tuple[int, Determiner]:
         """Where in `before` the mention's noun phrase starts, and how it is determined."""
         return self.phrase_ending_at(len(self.before))
@@ -121,7 +132,7 @@ class Context:
             start -= 1
         return start, "bare"
 
-    @cached_property
+    @_remembered
     def list_start(self) -> int:
         """Where the list that the mention belongs to starts: "cars" in "for cars and trucks"."""
         tokens, (start, determiner) = self.before, self.phrase
@@ -137,7 +148,7 @@ class Context:
             start = earlier
         return start
 
-    @cached_property
+    @_remembered
     def list_end(self) -> int:
         """Where in `after` the mention's list ends."""
         tokens, end = self.after, 0
@@ -169,13 +180,13 @@ class Context:
             return False
         return self.word_before(start) == "," or not en.FINITE.isdisjoint(self.before[:start])
 
-    @cached_property
+    @_remembered
     def is_subject(self) -> bool:
         """Whether the mention's list comes first in its clause."""
         lead = self.word_before(self.list_start)
         return lead in ("", ",", "that", "and", "as", "since", "*") or lead in en.SUBORDINATORS
 
-    @cached_property
+    @_remembered
     def clause_start(self) -> int:
         """Where in `before` the clause starts. The commas of the mention's list end none."""
         start = self.list_start
@@ -194,17 +205,17 @@ class Context:
                 return index
         return 0
 
-    @cached_property
+    @_remembered
     def lead(self) -> str:
         """The clause in front of the mention's list, with a space around each token."""
         return spaced(self.before[self.clause_start : self.list_start])
 
-    @cached_property
+    @_remembered
     def opening(self) -> str:
         """The whole sentence in front of the mention's list."""
         return spaced(self.before[: self.list_start])
 
-    @cached_property
+    @_remembered
     def rest(self) -> str:
         """The sentence after the mention's list, with a space around each token."""
         return spaced(self.after[self.list_end :])
@@ -219,6 +230,11 @@ class Rule:
     """Tested on all mentions at once. Few pass it, and only those are read by `holds`."""
     holds: Callable[[Context], bool] | None = None
     """Without it, the cue decides."""
+
+
+def only_if(condition: pl.Expr, text: pl.Expr) -> pl.Expr:
+    """`text`, or else nothing. Unlike `&`, this spares a slow pattern the other mentions."""
+    return pl.when(condition).then(text).otherwise(pl.lit(""))
 
 
 def spaced(tokens: list[str]) -> str:

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from mmaudit.mentions import english as en
-from mmaudit.mentions.rules.context import AFTER, BEFORE, NEXT, Context, Rule, spaced
+from mmaudit.mentions.rules.context import AFTER, BEFORE, NEXT, Context, Rule, only_if, spaced
 
 LIVING = en.ANIMALS | {"person"}
 
@@ -103,7 +103,7 @@ LIKENESS = Rule(
         rf" (?:{_ADJECTIVES} (?:\S+ ){{0,4}}$"
         rf"|{en.any_of(en.LIKENESSES | _PICTURES)} of |{_ARTWORK} )"
     )
-    | (pl.col("living") & BEFORE.str.contains(rf" {en.any_of(en.MATERIALS)} (?:\S+ )?$"))
+    | only_if(pl.col("living"), BEFORE).str.contains(rf" {en.any_of(en.MATERIALS)} (?:\S+ )?$")
     | NEXT.str.strip_prefix("-").is_in(en.LIKENESSES)
     | AFTER.str.contains(rf" (?:{_PUT_ON}|toys?|statues?|figurines?) "),
     _is_likeness,

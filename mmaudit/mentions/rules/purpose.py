@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from mmaudit.mentions import english as en
-from mmaudit.mentions.rules.context import BEFORE, UNSPECIFIC, Context, Rule
+from mmaudit.mentions.rules.context import BEFORE, UNSPECIFIC, Context, Rule, only_if
 
 _PARTICLE = r"(?:(?:up|on|in|with|off|out) )?"
 _SEEKS = en.either(
@@ -101,9 +101,13 @@ def _is_anyone(mention: Context) -> bool:
 PURPOSE = Rule(
     "purpose",
     BEFORE.str.contains(rf" (?:for|{_AWAITS}|to catch) (?:\S+ ){{0,9}}$")
-    | (UNSPECIFIC & BEFORE.str.contains(rf" to {en.any_of(en.BASE_VERBS)} (?:\S+ ){{0,9}}$"))
-    | (pl.col("person") & BEFORE.str.contains(rf" {_LEFT_BY} |{_YET_TO_BE}"))
+    | only_if(UNSPECIFIC & BEFORE.str.contains(" to "), BEFORE).str.contains(
+        rf" to {en.any_of(en.BASE_VERBS)} (?:\S+ ){{0,9}}$"
+    )
+    | only_if(pl.col("person"), BEFORE).str.contains(rf" {_LEFT_BY} |{_YET_TO_BE}")
     | BEFORE.str.contains(f"{_BEFORE_THE_BALL}|{_ADMITS}")
-    | (pl.col("person") & pl.col("plural") & UNSPECIFIC & BEFORE.str.contains(rf" {_AUDIENCE} ")),
+    | only_if(pl.col("person") & pl.col("plural") & UNSPECIFIC, BEFORE).str.contains(
+        rf" {_AUDIENCE} "
+    ),
     _is_purpose,
 )

@@ -49,6 +49,13 @@ class _GenomeImage(msgspec.Struct):
     coco_id: Id | None = None
 
 
+class _RowKeys(msgspec.Struct):
+    """The keys that tell a lone row from a map of names."""
+
+    instances: Any = msgspec.UNSET
+    coco_id: Any = msgspec.UNSET
+
+
 def read_json(source: Any, name: str, classes: Sequence[str]) -> Part | pl.DataFrame:
     """A part, or the ids of Visual Genome's image_data.json."""
     rest = read_batches(source)
@@ -60,7 +67,7 @@ def read_json(source: Any, name: str, classes: Sequence[str]) -> Part | pl.DataF
         file = _decode(first, CocoFile, name, "COCO annotations")
         if file.images is not None or file.annotations is not None:
             return coco_part(file, name)
-        if not {"instances", "coco_id"} & set(first.decode(dict[str, msgspec.Raw])[0]):
+        if first.decode(_RowKeys)[0] == _RowKeys():
             names = _decode(first, dict[str, list[str]], name, "annotations")
             return _map_part(names, classes)
     fields = first.rows()[0]

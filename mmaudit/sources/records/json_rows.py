@@ -7,7 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import IO
 
+import numpy as np
+
 from mmaudit.errors import MmauditError
+from mmaudit.parallel import slices
 from mmaudit.sources.records.batch import BATCH_ROWS
 from mmaudit.sources.records.json_batch import JsonBatch
 from mmaudit.sources.records.json_split import Splitter, refuse_encoding
@@ -48,7 +51,15 @@ def json_batches(file: IO[bytes], name: str, within: Sequence[str] = ()) -> Iter
                 name, row + at, raws[part], data, spans[part], piece, line, splitter.in_array
             )
         row += len(raws)
-        line += data.count(b"\n") if pieces.has_more else 0
+        line += _line_breaks(data) if pieces.has_more else 0
+
+
+def _line_breaks(data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    return sum(
+        int(np.count_nonzero(codes[part] == ord("\n"))) for part in slices(len(data), 1 << 16)
+    )
 
 
 class _Pieces:
