@@ -27,6 +27,7 @@ _BEFORE_ANOTHER = re.compile(
 _POSSESSIVE = ("'s", "\u2019s", "' ")
 _LONGEST_DESCRIPTION = 120
 _MOSTLY = 0.5
+_FURTHEST_ROUNDING = 0.05
 
 
 def audit(
@@ -92,8 +93,11 @@ def _nearest(box: Box, instances: list[Instance], one: Parsed) -> tuple[float, s
     """An annotated box is also tried as the style would write it, since its grid may be coarse."""
     assert one.piece.style
     best, nearest = 0.0, None
+    left, top = box[0] - _FURTHEST_ROUNDING, box[1] - _FURTHEST_ROUNDING
+    right, bottom = box[2] + _FURTHEST_ROUNDING, box[3] + _FURTHEST_ROUNDING
     for category, annotated, _ in instances:
-        if annotated:
+        x0, y0, x1, y1 = annotated or box
+        if annotated and x0 < right and left < x1 and y0 < bottom and top < y1:
             rounded = round_trip(annotated, one.piece.style, one.size)
             if (score := max(iou(box, annotated), iou(box, rounded))) > best:
                 best, nearest = score, category
