@@ -1,28 +1,31 @@
 """`ask` against a plain `generate` loop, on POPE questions about tiny-coco.
 
 python -m benchmarks.asking ../shared/data --size 2 --split adversarial
+
+Both sides load the model. The imports, which they share, are timed apart.
 """
 
 import argparse
-import json
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks.timing import time_mmaudit, time_python
+import mmaudit
+from mmaudit.models.chat import LocalModel
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MAX_TOKENS = 16
 
 
 def plain_loop(asked, images, tiles):
-    """One `generate` for each prompt of an answers file."""
+    """One `generate` for each prompt that `ask` used."""
     from PIL import Image
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     processor = AutoProcessor.from_pretrained(MODEL, do_image_splitting=tiles)
     model = AutoModelForImageTextToText.from_pretrained(MODEL, dtype="float32")
     replies = []
-    for row in read_lines(asked):
+    for row in asked.iter_rows(named=True):
         content = [{"type": "image"}, {"type": "text", "text": row["prompt"]}]
         text = processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
@@ -35,26 +38,26 @@ def plain_loop(asked, images, tiles):
     return replies
 
 
-def read_lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+def timed(name, function, *arguments, **options):
+    wall, processor = time.perf_counter(), time.process_time()
+    result = function(*arguments, **options)
+    wall, processor = time.perf_counter() - wall, time.process_time() - processor
+    print(f"{name}: {wall:.1f} s, {processor:.1f} s of processor time", flush=True)
+    return result
 
 
 def compare(arguments, scratch):
-    coco = arguments.data / "tiny-coco"
-    labels = [part for path in coco.glob("annotations/*.json") for part in ("--annotations", path)]
-    pope = scratch / "pope"
-    time_mmaudit("build-pope", *labels, "--images", coco, "--size", arguments.size, "-o", pope)
+    coco, pope = arguments.data / "tiny-coco", scratch / "pope"
+    annotations = sorted(coco.glob("annotations/*.json"))
+    mmaudit.build_pope(annotations=annotations, images=coco, size=arguments.size, output=pope)
+    timed("imports and a first load", lambda: LocalModel(MODEL, device="cpu").network)
     questions = pope / f"{arguments.split}.jsonl" if arguments.split else pope
-    tiles = [] if arguments.tiles else ["--no-tiles"]
-    options = ["--model", MODEL, "--max-tokens", MAX_TOKENS, "--device", "cpu", *tiles]
-    command = ["ask", questions, *options, "--store", scratch / "store", "-o", scratch / "run"]
-    ours, again = time_mmaudit(*command), time_mmaudit(*command)
-    answers = scratch / "run" / "answers.jsonl"
-    loop = time_python("-m", "benchmarks.asking", arguments.data, "--loop", answers, *tiles)
-    pairs = list(zip(read_lines(answers), json.loads(loop.stdout), strict=True))
-    same = sum(row["prediction"] == reply for row, reply in pairs)
-    print(f"generate loop: {loop}\nask: {ours}\nask again: {again}")
-    print(f"{loop.seconds / ours.seconds:.1f} times as fast; {same} of {len(pairs)} answers equal")
+    options = {"model": MODEL, "max_tokens": MAX_TOKENS, "tiles": arguments.tiles, "device": "cpu"}
+    options |= {"store": scratch / "store", "output": scratch / "run"}
+    answers = timed("ask", mmaudit.ask, questions, **options).answers
+    replies = timed("generate loop", plain_loop, answers, coco, arguments.tiles)
+    same = sum(a == b for a, b in zip(answers["prediction"], replies, strict=True))
+    print(f"{same} of {len(replies)} answers are equal")
 
 
 if __name__ == "__main__":
@@ -63,10 +66,5 @@ if __name__ == "__main__":
     parser.add_argument("--size", type=int, default=2, help="images")
     parser.add_argument("--split", help="by default, all three")
     parser.add_argument("--no-tiles", dest="tiles", action="store_false")
-    parser.add_argument("--loop", type=Path, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.loop:
-        print(json.dumps(plain_loop(arguments.loop, arguments.data / "tiny-coco", arguments.tiles)))
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            compare(arguments, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        compare(parser.parse_args(), Path(folder))
