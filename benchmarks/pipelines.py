@@ -46,7 +46,7 @@ def cleaning(folder):
             (images / name).write_bytes(os.urandom(IMAGE_BYTES))
         time.sleep(2)  # a file's hash is kept only once the file is this old
     settings = f"data={data}", f"annotations={OBJECTS}", f"images={images}"
-    release = run_twice(folder, "clean-llava.yaml", *settings)
+    release = run_twice(folder, "clean-llava.yaml", *settings, "detector=none")
     print(f"verify: {time_mmaudit('verify', release)}")
     print(f"diff: {time_mmaudit('diff', release, release)}")
 

@@ -53,7 +53,7 @@ def make_runs(folder):
     (data := folder / "rows.json").write_text(json.dumps(rows))
     annotations = {f"p{n}.jpg": ["cup"] for n in range(IMAGES)} | {"other.jpg": ["kite"]}
     mmaudit.clean_instructions(
-        data, annotations=annotations, images=photos, output=folder / "flags"
+        data, annotations=annotations, images=photos, detector="none", output=folder / "flags"
     )
 
 

@@ -11,6 +11,7 @@ variables:
   data:
   annotations:
   images:  # holds coco/, gqa/ and the other folders that the rows name
+  detector: []  # looks at each flagged image, which is a job for a GPU; `none` does without
 
 steps:
   clean:
@@ -18,3 +19,4 @@ steps:
     data: $data
     annotations: $annotations
     images: $images
+    detector: $detector

@@ -8,10 +8,11 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from mmaudit.cli import main
+from mmaudit.mentions import sight
 from tests import tiny_models
 from tests.photo_set import PhotoSet
 
-pytest_plugins = ["tests.hub_server"]
+pytest_plugins = ["tests.hub_server", "tests.small_detector"]
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,6 +28,8 @@ def private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MMAUDIT_STORE", str(tmp_path_factory.mktemp("store")))
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        # Tests of the detector name it. The others paint images in which there is nothing to see.
+        patch.setattr(sight, "DEFAULT_DETECTOR", sight.NO_DETECTOR)
         yield
 
 

@@ -41,8 +41,8 @@ def open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:
     return first.row(0), chain([first], batches)
 
 
-def add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Location]) -> None:
-    for name, digest in labels.inputs:
+def add_inputs(run: Run, data: Any, labels: Annotations | None, vocabulary: list[Location]) -> None:
+    for name, digest in labels.inputs if labels else ():
         run.add_input("annotations", name, digest)
     for location in vocabulary:
         run.add_input("vocabulary", location)
@@ -51,7 +51,7 @@ def add_inputs(run: Run, data: Any, labels: Annotations, vocabulary: list[Locati
 
 
 def nothing_checked(
-    name: str, skipped: Counter[str], row: Row, fields: Fields, labels: Annotations
+    name: str, skipped: Counter[str], row: Row, fields: Fields, labels: Annotations | None
 ) -> MmauditError:
     reasons = skipped.most_common()
     row_images = read_conversation(row, fields).images
@@ -65,6 +65,9 @@ def nothing_checked(
             "Captions alone, or Open Images' boxes alone, do not say what is absent. "
             "Add the instances, or the verified image-level labels, as another --annotations."
         )
+    elif not labels:
+        first = repr(row_images[0][:200]) if row_images else "not named"
+        remedy = f"The first row's image is {first}. Give English rows, and their --images."
     else:
         annotated = labels.images["file_name"][0] or labels.images["id"][0]
         remedy = (

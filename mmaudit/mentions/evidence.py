@@ -36,6 +36,7 @@ class Evidence:
     """Sparse boolean matrices have a row for each image and a column for each of `names`."""
 
     names: list[str]
+    vocabulary: Vocabulary
     present: Any
     clear: Any
     """Present, and neither tiny nor only in a crowd."""
@@ -101,6 +102,7 @@ def gather_evidence(
     label_sets = annotations.label_sets
     return Evidence(
         names=names,
+        vocabulary=vocabulary,
         present=present,
         clear=clear,
         doubtful=(present + named) @ _alike(vocabulary),

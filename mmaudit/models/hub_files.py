@@ -1,9 +1,17 @@
 """A model's files on the Hugging Face Hub, from the local cache where they are there."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmaudit.errors import MmauditError
+from mmaudit.sources.files import sha256_file
+
+
+def weights_sha256(weights: Path, *, on_hub: bool) -> str:
+    """The Hub's cache names each large file by its SHA-256, which saves reading it."""
+    blob = weights.resolve().name
+    return blob if on_hub and re.fullmatch("[0-9a-f]{64}", blob) else sha256_file(weights)
 
 
 @dataclass(frozen=True)

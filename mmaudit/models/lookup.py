@@ -11,10 +11,10 @@ from typing import Any, Literal
 import msgspec
 
 from mmaudit.errors import MmauditError
-from mmaudit.models.hub_files import HubRepository
+from mmaudit.models.hub_files import HubRepository, weights_sha256
 from mmaudit.models.preprocessing import Preprocessing, for_open_clip, for_timm
 from mmaudit.runs import ModelRecord
-from mmaudit.sources.files import local_path, sha256_file
+from mmaudit.sources.files import local_path
 
 Library = Literal["open_clip", "timm"]
 
@@ -156,10 +156,8 @@ def _model(
     name: str, library: Library, config: Any, weights: Path, *, on_hub: bool = False
 ) -> ImageModel:
     architecture, preprocessing = _describe(name, library, config)
-    # The Hub's cache names each large file by its SHA-256, and each snapshot by its commit.
-    blob = weights.resolve().name
-    sha256 = blob if on_hub and re.fullmatch("[0-9a-f]{64}", blob) else sha256_file(weights)
-    commit = weights.parent.name if on_hub else None
+    sha256 = weights_sha256(weights, on_hub=on_hub)
+    commit = weights.parent.name if on_hub else None  # the Hub's cache names snapshots so
     return ImageModel(name, library, architecture, preprocessing, weights, sha256, commit)
 
 

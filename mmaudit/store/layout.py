@@ -13,6 +13,7 @@ import msgspec
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
 from mmaudit.models import ImageModel
+from mmaudit.models.detectors import DetectorModel
 from mmaudit.sources.files import is_remote, local_path
 
 FORMAT_VERSION = 1
@@ -50,7 +51,7 @@ def open_store(location: Location | None) -> Path:
     return store
 
 
-def model_folder(store: Path, model: ImageModel) -> Path:
+def model_folder(store: Path, model: ImageModel | DetectorModel) -> Path:
     folder = store / model.key
     if not (folder / "model.json").exists():
         described = {"name": model.name, "commit": model.commit} | model.identity()

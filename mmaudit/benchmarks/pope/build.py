@@ -14,6 +14,13 @@ from mmaudit.benchmarks.pope.rejections import with_reasons
 from mmaudit.command import Input, Location, Locations, Option, Output, Result, command
 from mmaudit.copies import options as leakage_options
 from mmaudit.errors import MmauditError
+from mmaudit.mentions.sight import (
+    DetectorOption,
+    Sight,
+    ThresholdOption,
+    choose_detector,
+    thresholds_of,
+)
 from mmaudit.progress import note
 from mmaudit.reports import count, render, thumbnail
 from mmaudit.runs import (
@@ -30,6 +37,7 @@ from mmaudit.runs.destination import files_under
 from mmaudit.store import options as store_options
 
 if TYPE_CHECKING:
+    from mmaudit.benchmarks.pope.veto import Vetoes
     from mmaudit.copies.leaks import Leaks
     from mmaudit.sources.annotations import Annotations
 
@@ -60,6 +68,8 @@ class PopeBenchmark(Result):
     """As `questions`, with a `reason`: those that a review rejected, and their counterweights."""
     leakage: "Leaks | None" = None
     """What `against` found, before the rest were balanced."""
+    vetoes: "Vetoes | None" = None
+    """What the detector kept from being a no."""
 
     @property
     def objects(self) -> pl.DataFrame:
@@ -94,6 +104,7 @@ class PopeBenchmark(Result):
             "left_out": self.left_out.height,
             "images": self.images,
             **({"leakage": self.leakage.summary()} if self.leakage else {}),
+            **({"vetoes": self.vetoes.summary()} if self.vetoes else {}),
             "splits": {row.pop("split"): row for row in self.splits.to_dicts()},
         }
 
@@ -109,6 +120,8 @@ class PopeBenchmark(Result):
                 f"{row['name_only_accuracy']:.1%} (imbalance {row['imbalance']:,}); "
                 f"negatives' co-occurrence {row['cooccurrence']:.3f}"
             )
+        if self.vetoes:
+            lines.append(self.vetoes.describe())
         if self.left_out.height:
             rejected = self.left_out.filter(reason=REJECTED).height
             lines.append(
@@ -136,6 +149,8 @@ def build_pope(
     against: leakage_options.Against = (),
     against_images: leakage_options.AgainstImages = None,
     genome: leakage_options.Genome = None,
+    detector: DetectorOption = None,
+    detector_threshold: ThresholdOption = None,
     store: store_options.Store = None,
     device: store_options.Device = "auto",
     review: ReviewOption = None,
@@ -147,11 +162,15 @@ def build_pope(
     """
     from mmaudit.benchmarks.pope.questions import write_questions
     from mmaudit.benchmarks.pope.selection import PER_IMAGE
+    from mmaudit.benchmarks.pope.veto import in_order_of_use, veto_negatives
     from mmaudit.mentions.evidence import gather_evidence
     from mmaudit.sources.annotations import read_annotations
 
     with new_run(output) as run:
         root, decisions = image_root(images), decisions_for(run, "question", review)
+        model = choose_detector(detector, by_default=root is not None)
+        if model and not root:
+            raise MmauditError("The detector needs the images. Pass their folder as --images.")
         note("Reading the annotations")
         known = read_annotations(annotations)
         evidence = gather_evidence(known, min_area, fewest=PER_IMAGE)
@@ -164,13 +183,38 @@ def build_pope(
         if size > pool.height:
             raise _too_few(size, pool.height, skipped, len(evidence.names), min_area, leaks)
         note("Choosing the questions")
-        questions = write_questions(evidence, pool, size, rule, np.random.default_rng(seed))
+        random, vetoes, eligible = np.random.default_rng(seed), None, pool.height
+        questions = write_questions(evidence, pool, size, rule, random)
+        if model and root:
+            evidence, pool, vetoes, unusable = veto_negatives(
+                evidence,
+                in_order_of_use(pool, questions, random),
+                size,
+                root,
+                Sight(model, evidence.vocabulary, store, device),
+                thresholds_of(model, detector_threshold).overruling,
+            )
+            skipped, eligible = pl.concat([unusable, skipped]), eligible - unusable.height
+            if size > pool.height:
+                raise _too_few(size, pool.height, skipped, len(evidence.names), min_area, leaks)
+            questions = write_questions(evidence, pool, size, rule, random)
         drawn = with_reasons(questions, decisions)
         kept, left_out = questions.filter(drawn["reason"].is_null()), drawn.drop_nulls("reason")
         result = PopeBenchmark(
-            kept, rule, pool.height, root, skipped, left_out, leaks, run=run.path if run else None
+            kept,
+            rule,
+            eligible,
+            root,
+            skipped,
+            left_out,
+            leaks,
+            vetoes,
+            run=run.path if run else None,
         )
         if run:
+            if model and vetoes:
+                run.models.append(model.record("detector"))
+                run.write_table("vetoed", vetoes.objects)
             run.write_table("drawn", drawn.select("split", *_LAYOUT, "reason"))
             _write(run, result, known, kept["image"].n_unique())
     return result

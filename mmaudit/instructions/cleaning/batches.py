@@ -6,10 +6,18 @@ from typing import Literal
 import polars as pl
 
 from mmaudit.instructions.cleaning.changes import change_rows
-from mmaudit.instructions.cleaning.flags import find_absent_mentions, reasons_to_spare, reviewed
+from mmaudit.instructions.cleaning.corrections import correct_rows
+from mmaudit.instructions.cleaning.flags import (
+    find_absent_mentions,
+    find_all_mentions,
+    reasons_to_spare,
+    reviewed,
+)
+from mmaudit.instructions.cleaning.looking.check import Looked, SecondCheck
+from mmaudit.instructions.cleaning.looking.details import CORRECTED, detail_table, with_actions
 from mmaudit.instructions.cleaning.removal import sentences_to_remove
-from mmaudit.instructions.cleaning.screening import Screened, screen
-from mmaudit.mentions import KnownObjects
+from mmaudit.instructions.cleaning.screening import Screened, screen, with_reasons
+from mmaudit.mentions import KnownObjects, Vocabulary
 from mmaudit.runs.decisions import Decisions
 from mmaudit.sources.conversations import Fields, read_columns
 from mmaudit.sources.records import Batch
@@ -18,9 +26,12 @@ from mmaudit.sources.records.rewriter import Change
 Mode = Literal["remove-sentences", "flag-only", "drop-row"]
 
 TABLES = ("flags", "excused", "removed", "dropped", "skipped")
+SECOND_TABLES = ("details", "unreadable")
+UNREADABLE = "unreadable image"
 
 _DROPPED = {"remove-sentences": "no answer is left", "drop-row": "flagged"}
 _MENTION = ("sentence", "mention", "category", "start", "end")
+_DETAIL = ("sentence", "kind", "claim", "finding", "start", "end", "replacement", "action")
 
 
 @dataclass(frozen=True)
@@ -35,49 +46,84 @@ class CleanedBatch:
     emptied_answers: int
     tables: dict[str, pl.DataFrame]
     """This batch's share of the run's tables."""
+    looked: Looked | None
 
 
 @dataclass(frozen=True)
 class Cleaner:
-    known: KnownObjects
+    known: KnownObjects | Vocabulary
+    """Without annotations, only the words."""
     fields: Fields
     mode: Mode
     remove_short: bool
     decisions: Decisions
+    second_check: SecondCheck | None = None
 
     def clean(self, batch: Batch) -> CleanedBatch:
-        screened = screen(read_columns(batch, self.fields), len(batch), self.known.annotations)
+        screened, mentions = self._mentions(batch)
+        looked = self.second_check.check(batch, screened, mentions) if self.second_check else None
+        if looked:
+            screened, mentions = looked.screened, looked.mentions
         answers = screened.answers
 
-        mentions = reviewed(find_absent_mentions(screened, self.known), self.decisions)
         flags, excused = mentions.filter("claim"), mentions.filter(~pl.col("claim"))
-        spared = pl.lit(None, pl.String) if self.remove_short else reasons_to_spare(flags, answers)
+        spared = self._reasons_to_spare(flags, answers)
+        if looked:
+            is_unread = pl.col("index").is_in(list(looked.unreadable))
+            spared = pl.when(is_unread).then(pl.lit(UNREADABLE)).otherwise(spared)
         flags = flags.with_columns(spared=pl.when(~pl.col("is_accepted")).then(spared))
 
         acted_on = flags.filter(pl.col("spared").is_null())
+        if looked:
+            details = detail_table(looked.details, screened)
+            details = details.with_columns(spared=self._reasons_to_spare(details, answers))
+            faults = details.filter("is_wrong", pl.col("spared").is_null())
+            acted_on = pl.concat([acted_on, faults.drop("claim")], how="diagonal")
+        cut = acted_on.filter(pl.col("replacement").is_null()) if looked else acted_on
         removed = sentences_to_remove(
-            acted_on if self.mode == "remove-sentences" else acted_on.clear(), answers["text"]
+            cut if self.mode == "remove-sentences" else cut.clear(), answers["text"]
         )
         removed = removed.hstack(answers.select("index", "turn")[removed["answer"]])
         changes, emptied_answers = change_rows(batch, self.fields, answers, removed)
         if self.mode == "drop-row":
             changes = dict.fromkeys(acted_on["index"])
+        if looked:
+            details = with_actions(details, removed, self.mode)
+            changes |= correct_rows(batch, self.fields, details.filter(action=CORRECTED), removed)
 
-        dropped = pl.DataFrame(
-            [(index, _DROPPED[self.mode]) for index, edits in changes.items() if edits is None],
-            screened.skipped.schema,
-            orient="row",
-        )
+        dropped = {index: _DROPPED[self.mode] for index, edits in changes.items() if edits is None}
         row = (pl.col("index").cast(pl.Int64) + batch.start).alias("row")
         place = (row, pl.col("turn").cast(pl.Int64), pl.col("name").alias("image"))
+        score = ["score"] if "score" in mentions.columns else []
         tables = {
-            "flags": flags.select(*place, *_MENTION, "spared"),
-            "excused": excused.select(*place, *_MENTION, "reason"),
+            "flags": flags.select(*place, *_MENTION, "spared", *score),
+            "excused": excused.select(*place, *_MENTION, "reason", *score),
             "removed": removed.select(*place[:2], "sentence", "start", "end", "reason"),
         }
-        for name, listed in (("dropped", dropped), ("skipped", screened.skipped)):
+        lists = {"dropped": with_reasons(dropped), "skipped": screened.skipped}
+        if looked:
+            tables["details"] = details.select(*place, *_DETAIL)
+            lists["unreadable"] = with_reasons(looked.unreadable)
+        for name, listed in lists.items():
             tables[name] = listed.select(_ids(batch, listed["index"]), "reason", row)
-        return CleanedBatch(batch, screened, flags, removed, changes, emptied_answers, tables)
+        return CleanedBatch(
+            batch, screened, flags, removed, changes, emptied_answers, tables, looked
+        )
+
+    def _mentions(self, batch: Batch) -> tuple[Screened, pl.DataFrame]:
+        columns = read_columns(batch, self.fields)
+        if isinstance(self.known, KnownObjects):
+            screened = screen(columns, len(batch), self.known.annotations)
+            mentions = find_absent_mentions(screened, self.known)
+        else:
+            screened = screen(columns, len(batch), None)
+            mentions = find_all_mentions(screened, self.known)
+        return screened, reviewed(mentions, self.decisions)
+
+    def _reasons_to_spare(self, faults: pl.DataFrame, answers: pl.DataFrame) -> pl.Expr:
+        if self.remove_short:
+            return pl.lit(None, pl.String)
+        return pl.lit(reasons_to_spare(faults, answers))
 
 
 def _ids(batch: Batch, indices: pl.Series) -> pl.Series:

@@ -1,25 +1,32 @@
 """The `clean-instructions` command."""
 
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from typing import Annotated, Any
 
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
-from mmaudit.instructions.cleaning.batches import TABLES, Cleaner, Mode
+from mmaudit.hardware import check_device
+from mmaudit.instructions.cleaning.batches import SECOND_TABLES, TABLES, CleanedBatch, Cleaner, Mode
+from mmaudit.instructions.cleaning.looking import settings
+from mmaudit.instructions.cleaning.looking.pictures import Pictures
 from mmaudit.instructions.cleaning.report import Findings
 from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
+from mmaudit.instructions.cleaning.second_totals import SecondTotals
 from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
 from mmaudit.instructions.inputs import add_inputs, nothing_checked, open_rows
-from mmaudit.mentions import KnownObjects
+from mmaudit.mentions import KnownObjects, Vocabulary
+from mmaudit.mentions.sight import DetectorOption, ThresholdOption, choose_detector
 from mmaudit.progress import note, progress
 from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.annotations import Annotations, read_annotations
 from mmaudit.sources.conversations import WRAPPERS, Fields
 from mmaudit.sources.files import is_remote, local_path
-from mmaudit.sources.records import source_name
+from mmaudit.sources.records import Batch, source_name
 from mmaudit.sources.records.rewriter import Rewriter
+from mmaudit.store import options as store_options
 
 
 @command
@@ -27,10 +34,11 @@ def clean_instructions(
     data: Annotated[Any, Input("Instruction rows: JSON, JSON Lines, Parquet or a saved dataset.")],
     *,
     annotations: Annotated[
-        Locations | Annotations, Input("Object annotations. Repeat for several files.", many=True)
-    ],
+        Locations | Annotations | None,
+        Input("Object annotations; may be repeated. Without them a detector decides.", many=True),
+    ] = None,
     output: Annotated[Location | None, Output()] = None,
-    images: Annotated[Location | None, Input("Root of the images, for the report.")] = None,
+    images: Annotated[Location | None, Input("Root of the images, for a second check.")] = None,
     mode: Annotated[Mode, Option("What a flag does to its row.")] = "remove-sentences",
     remove_short: Annotated[
         bool, Option("Act on flags in short answers and region descriptions too.")
@@ -41,6 +49,12 @@ def clean_instructions(
     vocabulary: Annotated[
         Locations | None, Input("A TOML file of further words for the categories.", many=True)
     ] = None,
+    detector: DetectorOption = None,
+    detector_threshold: ThresholdOption = None,
+    objects: settings.Objects = (),
+    counts: settings.CountsOption = True,
+    store: store_options.Store = None,
+    device: store_options.Device = "auto",
     image_field: Annotated[str | None, Option("The field with the image's name or id.")] = None,
     turns_field: Annotated[str | None, Option("The field with the list of turns.")] = None,
     question_field: Annotated[str | None, Option("The field with a flat row's question.")] = None,
@@ -55,35 +69,57 @@ def clean_instructions(
     fields = Fields(image_field, turns_field, question_field, answer_field)
     if images is not None and not is_remote(images) and not local_path(images).is_dir():
         raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
+    has_labels = isinstance(annotations, Annotations) or bool(as_list(annotations))
+    if has_labels and objects:
+        raise MmauditError("--objects is for a run without --annotations. Leave one of them out.")
+    check_device(device)
     with new_run(output) as run, tuned_for_batches():
         first_row, batches = open_rows(data)
         decisions = decisions_for(run, "flag", review)
-        note("Reading annotations")
-        labels = read_annotations(annotations)
-        known = KnownObjects(labels, as_list(vocabulary))
-        cleaner = Cleaner(known, fields, mode, remove_short, decisions)
+        looking = settings.Looking(
+            choose_detector(detector, by_default=images is not None or not has_labels),
+            detector_threshold,
+            counts,
+            store,
+            device,
+        )
+        labels = None
+        known: KnownObjects | Vocabulary
+        if has_labels:
+            note("Reading annotations")
+            labels = read_annotations(annotations)
+            known = KnownObjects(labels, as_list(vocabulary))
+            categories = {*labels.label_sets["category"], *labels.negatives["category"].unique()}
+        else:
+            known = looking.vocabulary(objects, as_list(vocabulary))
+            categories = set(known.categories)
+        pictures = Pictures(images, fields, labels)
+        check = looking.second_check(known, pictures)
+        cleaner = Cleaner(known, fields, mode, remove_short, decisions, check)
         if run:
             add_inputs(run, data, labels, as_list(vocabulary))
+            run.models += looking.records()
 
         totals, findings = Totals(), Findings(labels, fields)
+        second = SecondTotals.of(check) if check else None
         with ExitStack() as stack:
-            advance = stack.enter_context(progress("Checking rows"))
-            tables = {name: stack.enter_context(closing(SpooledTable())) for name in TABLES}
+            names = TABLES + (SECOND_TABLES if check else ())
+            tables = {name: stack.enter_context(closing(SpooledTable())) for name in names}
             rewriter = None
             if run:
                 rewriter = stack.enter_context(Rewriter(data, lambda e: run.file(f"cleaned{e}")))
-            for cleaned in stack.enter_context(closing(map_ahead(cleaner.clean, batches))):
+            for cleaned in stack.enter_context(closing(_cleaned(cleaner, batches))):
                 totals.add(cleaned)
+                if second and cleaned.looked:
+                    second.add(cleaned, cleaned.looked)
                 for name, table in tables.items():
                     table.append(cleaned.tables[name])
                 if rewriter:
                     rewriter.write(cleaned.batch, cleaned.changes)
                     findings.add(cleaned)
-                advance(len(cleaned.batch))
         if not totals.checked_rows:
             raise nothing_checked(source_name(data), totals.skipped, first_row, fields, labels)
 
-        categories = {*labels.label_sets["category"], *labels.negatives["category"].unique()}
         result = CleanedInstructions(
             run=run.path if run else None,
             cleaned=run.path / rewriter.path.name if run and rewriter else None,
@@ -91,6 +127,7 @@ def clean_instructions(
             fail_above=fail_above,
             totals=totals,
             categories=len(categories),
+            second=second,
             _tables=tables,
         )
         if run and rewriter:
@@ -101,9 +138,19 @@ def clean_instructions(
             run.finish(
                 result,
                 counts=Counts(kept, totals.dropped_rows, totals.skipped.total()),
-                report=findings.render(result, source_name(data), images),
+                report=findings.render(result, source_name(data), pictures),
             )
     return result
+
+
+def _cleaned(cleaner: Cleaner, batches: Iterator[Batch]) -> Generator[CleanedBatch]:
+    if cleaner.second_check:  # the detector uses every core, and only this thread hears Ctrl-C
+        yield from map(cleaner.clean, batches)
+        return
+    with progress("Checking rows") as advance, closing(map_ahead(cleaner.clean, batches)) as ahead:
+        for cleaned in ahead:
+            yield cleaned
+            advance(len(cleaned.batch))
 
 
 def _declare(run: Run, file: str, image_field: str | None, images: Location | None) -> None:

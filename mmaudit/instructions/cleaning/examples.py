@@ -1,6 +1,5 @@
 """The flagged answers that the report shows, spread over the categories."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,15 +9,14 @@ from operator import itemgetter
 
 import polars as pl
 
-from mmaudit.command import Location
 from mmaudit.errors import without_secrets
 from mmaudit.instructions.cleaning.batches import CleanedBatch
+from mmaudit.instructions.cleaning.looking.pictures import Pictures
 from mmaudit.instructions.cleaning.removal import REFERS_BACK
 from mmaudit.reports import thumbnail
 from mmaudit.sources.annotations import Annotations
 from mmaudit.sources.conversations import EmbeddedImage, Fields, image_references
-from mmaudit.sources.files import open_binary
-from mmaudit.sources.images import MAX_FILE_BYTES
+from mmaudit.sources.images import UnreadableImage
 
 _SHOWN = 30
 _CONTEXT_CHARACTERS = 280
@@ -39,7 +37,7 @@ class Example:
 
 
 class Examples:
-    def __init__(self, annotations: Annotations, fields: Fields) -> None:
+    def __init__(self, annotations: Annotations | None, fields: Fields) -> None:
         self._annotations = annotations
         self._fields = fields
         self._by_category: dict[str, list[Example]] = defaultdict(list)
@@ -55,15 +53,17 @@ class Examples:
         for answer, category in flags.head(_SHOWN).rows():
             self._by_category[category].append(self._example(cleaned, answer))
 
-    def choose(self, categories: Iterable[str], root: Location | None) -> list[Example]:
-        """One of each category in turn, with its picture from under `root`."""
+    def choose(self, categories: Iterable[str], pictures: Pictures) -> list[Example]:
+        """One of each category in turn, with its picture."""
         in_turn = chain(*zip_longest(*(self._by_category[category] for category in categories)))
         examples = [example for example in in_turn if example][:_SHOWN]
         for example in examples:
-            objects = self._annotations.objects.filter(image=example.image)
-            example.annotated = sorted(set(objects["category"]))
-            if root is not None and not example.picture:
-                example.picture = self._picture(example, os.fspath(root))
+            if self._annotations:
+                objects = self._annotations.objects.filter(image=example.image)
+                example.annotated = sorted(set(objects["category"]))
+            if not example.picture:
+                with suppress(UnreadableImage):
+                    example.picture = thumbnail(pictures.named(example.name.split(", ")[0]))
             example.name = without_secrets(example.name)
         return examples
 
@@ -74,7 +74,7 @@ class Examples:
         if (edits := cleaned.changes.get(index, ())) is None:
             fate = "row dropped"
         elif spared := flags["spared"][0]:
-            fate = f"spared as a {spared}"
+            fate = f"spared: {spared}"
         else:
             fate = "removed" if edits else "kept"
         images = image_references(cleaned.batch.row(index), self._fields.image)
@@ -89,15 +89,6 @@ class Examples:
             fate=fate,
             picture=thumbnail(embedded.data) if embedded else None,
         )
-
-    def _picture(self, example: Example, root: str) -> str | None:
-        written = example.name.split(", ")[0].replace("\\", "/")
-        annotated = self._annotations.images["file_name"][example.image]
-        for name in filter(None, (written, written.rpartition("/")[2], annotated)):
-            if ".." not in name.split("/"):  # a shared report must show nothing outside the root
-                with suppress(OSError, ValueError), open_binary(f"{root}/{name}") as file:
-                    return thumbnail(file.read(MAX_FILE_BYTES))
-        return None
 
 
 def _highlighted(text: str, flags: pl.DataFrame, following: pl.DataFrame) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from mmaudit.instructions.cleaning.screening import Screened
-from mmaudit.mentions import KnownObjects
+from mmaudit.mentions import KnownObjects, Vocabulary, find_mentions
 from mmaudit.runs.decisions import REJECTED, Decisions
 
 SHORT_ANSWER = "short answer"
@@ -43,6 +43,17 @@ def find_absent_mentions(screened: Screened, known: KnownObjects) -> pl.DataFram
             .unique(mention, keep="first", maintain_order=True)
         )
     return found.drop("images")
+
+
+def find_all_mentions(screened: Screened, vocabulary: Vocabulary) -> pl.DataFrame:
+    """As `find_absent_mentions`, where nothing is known to be present."""
+    names = screened.images.group_by("index").agg(pl.col("name").str.join(", "), pl.first("image"))
+    answers = screened.answers.with_row_index("answer").join(
+        names, on="index", maintain_order="left"
+    )
+    found = find_mentions(answers["text"], vocabulary, questions=answers["question"])
+    about = answers.select("answer", "index", "turn", "name", "image")
+    return found.drop("row", "present").hstack(about[found["row"]])
 
 
 def reviewed(mentions: pl.DataFrame, decisions: Decisions) -> pl.DataFrame:

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mmaudit.command import Location
 from mmaudit.errors import without_secrets
 from mmaudit.instructions.cleaning.batches import CleanedBatch
 from mmaudit.instructions.cleaning.examples import Examples
+from mmaudit.instructions.cleaning.looking.pictures import Pictures
 from mmaudit.instructions.cleaning.result import CleanedInstructions
 from mmaudit.reports import render
 from mmaudit.sources.annotations import Annotations
 from mmaudit.sources.conversations import Fields
 
 _CATEGORIES = 15
+_DETAILS = 30
 _LONG_ANSWER = 100
 _POSITIONS = ("First fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Last fifth")
 # Fewer flags than this would show companions that are there by chance.
@@ -23,19 +24,21 @@ _FLAGS_FOR_COMPANION = 5
 
 
 class Findings:
-    def __init__(self, annotations: Annotations, fields: Fields) -> None:
+    def __init__(self, annotations: Annotations | None, fields: Fields) -> None:
         self._annotations = annotations
-        self._rows_by_image = np.zeros(annotations.images.height, np.int64)
+        self._rows_by_image = np.zeros(annotations.images.height if annotations else 0, np.int64)
         self._flags: pl.DataFrame | None = None
         """image, category, len."""
         self._excuses: dict[str, tuple[int, str]] = {}
         self._by_position = np.zeros(len(_POSITIONS), np.int64)
         self._long_answers = 0
+        self._wrong_details: list[tuple[Any, ...]] = []
         self._examples = Examples(annotations, fields)
 
     def add(self, cleaned: CleanedBatch) -> None:
         flags, texts = cleaned.flags, cleaned.screened.answers["text"]
-        np.add.at(self._rows_by_image, cleaned.screened.images["image"].to_numpy(), 1)
+        if self._annotations:
+            np.add.at(self._rows_by_image, cleaned.screened.images["image"].to_numpy(), 1)
         counts = flags.group_by("image", "category").len()
         counts = counts if self._flags is None else pl.concat([self._flags, counts])
         self._flags = counts.group_by("image", "category").sum()
@@ -54,8 +57,12 @@ class Findings:
         )
         self._by_position += np.bincount(fifths["fifth"].to_numpy(), minlength=len(_POSITIONS))
         self._examples.add(cleaned)
+        if cleaned.looked:
+            wrong = cleaned.tables["details"].drop_nulls("action")
+            shown = wrong.select("row", "sentence", "claim", "finding", "action")
+            self._wrong_details += shown.head(_DETAILS - len(self._wrong_details)).rows()
 
-    def render(self, result: CleanedInstructions, name: str, root: Location | None) -> str:
+    def render(self, result: CleanedInstructions, name: str, pictures: Pictures) -> str:
         assert self._flags is not None
         invented = self._flags.group_by("category").agg(pl.sum("len"))
         invented = invented.sort("len", "category", descending=[True, False])
@@ -64,7 +71,7 @@ class Findings:
             result=result,
             totals=result.totals,
             name=PurePath(without_secrets(name)).name,
-            formats=self._annotations.formats,
+            formats=self._annotations and self._annotations.formats,
             invented=invented.head(_CATEGORIES).rows(),
             companions=self._companions(self._flags, invented.head(_CATEGORIES)),
             positions=[
@@ -75,12 +82,15 @@ class Findings:
             excuses=sorted(
                 ((r, *rest) for r, rest in self._excuses.items()), key=lambda e: (-e[1], e[0])
             ),
-            examples=self._examples.choose(invented["category"], root),
-            has_root=root is not None,
+            examples=self._examples.choose(invented["category"], pictures),
+            has_root=pictures.root is not None,
+            wrong_details=self._wrong_details,
         )
 
     def _companions(self, flags: pl.DataFrame, invented: pl.DataFrame) -> list[tuple[Any, ...]]:
         """For each category, the annotated one most over-represented where it is flagged."""
+        if not self._annotations:
+            return []
         objects = self._annotations.objects.select("image", companion="category")
         present = objects.filter(self._rows_by_image[objects["image"].to_numpy()] > 0).unique()
         rows = pl.Series(self._rows_by_image).gather(present["image"])

@@ -10,6 +10,7 @@ import polars as pl
 
 from mmaudit.command import Result
 from mmaudit.instructions.cleaning.batches import CleanedBatch, Mode
+from mmaudit.instructions.cleaning.second_totals import SecondTotals
 from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.reports import count
 
@@ -57,7 +58,9 @@ class CleanedInstructions(Result):
     fail_above: float | None
     totals: Totals
     categories: int
-    """How many categories the annotations can show to be absent."""
+    """How many categories the annotations, or else the detector, can show to be absent."""
+    second: SecondTotals | None
+    """What the second check found, if there was one."""
     _tables: dict[str, SpooledTable] = field(repr=False)
 
     @cached_property
@@ -85,6 +88,16 @@ class CleanedInstructions(Result):
         """id, reason, row: what could not be checked, and passed through unchanged."""
         return self._tables["skipped"].read()
 
+    @cached_property
+    def details(self) -> pl.DataFrame | None:
+        """row, turn, image, sentence, kind, claim, finding, start, end, replacement, action."""
+        return self._tables["details"].read() if self.second else None
+
+    @cached_property
+    def unreadable(self) -> pl.DataFrame | None:
+        """id, reason, row: what the annotations checked, and the second check could not."""
+        return self._tables["unreadable"].read() if self.second else None
+
     @property
     def flag_rate(self) -> float:
         """The share of checked rows that have a flag."""
@@ -103,6 +116,7 @@ class CleanedInstructions(Result):
             "skipped_by_reason": dict(totals.skipped.most_common()),
             "categories": self.categories,
             "mode": self.mode,
+            **({"second_check": vars(self.second)} if self.second else {}),
         }
 
     def describe(self) -> str:
@@ -113,6 +127,7 @@ class CleanedInstructions(Result):
             f"{count(totals.flags, 'flag')} in {count(totals.flagged_rows, 'row')} "
             f"({self.flag_rate:.1%}); {count(totals.excused, 'mention')} excused.",
             self.describe_changes(),
+            *(self.second.describe() if self.second else ()),
         ]
         lines += [f"Not checked: {n:,} ({reason})" for reason, n in totals.skipped.most_common()]
         if totals.foreign_answers:
@@ -136,5 +151,7 @@ class CleanedInstructions(Result):
             )
         if totals.spared_flags:
             spared = count(totals.spared_flags, "flag")
-            changes += f" Spared {spared} in short answers and region descriptions."
+            changes += f" Spared {spared} in short answers and region descriptions"
+            unread = self.second and self.second.unreadable_rows
+            changes += ", or about unreadable images." if unread else "."
         return changes

@@ -30,7 +30,7 @@ class Screened:
     """Answers in another language, in rows that have English ones too."""
 
 
-def screen(columns: Columns, rows: int, annotations: Annotations) -> Screened:
+def screen(columns: Columns, rows: int, annotations: Annotations | None) -> Screened:
     answers = _answers(columns.turns)
     index = pl.col("index")
     unusable = (
@@ -46,15 +46,12 @@ def screen(columns: Columns, rows: int, annotations: Annotations) -> Screened:
         .drop_nulls()
     )
     images = _without(columns.images, unusable)
-    matched = annotations.match(images["name"])
-    checkable = annotations.checkable.gather(matched["image"])
-    images = images.hstack(matched).with_columns(
-        reason=pl.when(pl.col("name") == "")
-        .then(pl.lit(NAMELESS))
-        .when(~checkable)
-        .then(pl.lit(NOTHING_ABSENT))
-        .otherwise("reason")
-    )
+    if annotations:
+        images = _matched(images, annotations)
+    else:
+        images = images.with_columns(
+            image=pl.col("name").rank("dense"), reason=pl.lit(None, pl.String)
+        )
     # What is missing from one image may be in another, so every image of a row must be known.
     unknown = images.select("index", "reason").drop_nulls().unique("index", keep="first")
     answers = _without(answers, pl.concat([unusable, unknown]))
@@ -64,6 +61,24 @@ def screen(columns: Columns, rows: int, annotations: Annotations) -> Screened:
     skipped = pl.concat([unusable, unknown, all_foreign.unique()]).sort("index")
     images = _without(images, skipped).unique(["index", "image"], keep="first", maintain_order=True)
     return Screened(english, images.drop("reason"), skipped, foreign.height - all_foreign.height)
+
+
+def with_reasons(reasons: dict[int, str]) -> pl.DataFrame:
+    """Rows, in the form of `Screened.skipped`."""
+    schema = {"index": pl.UInt32, "reason": pl.String}
+    return pl.DataFrame(list(reasons.items()), schema, orient="row")
+
+
+def _matched(images: pl.DataFrame, annotations: Annotations) -> pl.DataFrame:
+    matched = annotations.match(images["name"])
+    checkable = annotations.checkable.gather(matched["image"])
+    return images.hstack(matched).with_columns(
+        reason=pl.when(pl.col("name") == "")
+        .then(pl.lit(NAMELESS))
+        .when(~checkable)
+        .then(pl.lit(NOTHING_ABSENT))
+        .otherwise("reason")
+    )
 
 
 def _answers(turns: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,1 @@
+"""The second check: models look at the images."""
