@@ -6,13 +6,13 @@ A content id rests on the sample's bytes, so no library's version may move them:
 all lossless, the views are made by whole-number arithmetic, and the files are not compressed.
 """
 
-import struct
-import zlib
+import io
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from mmaudit.sources.images import decode_image
 from mmaudit.store.layout import new_file
@@ -34,8 +34,8 @@ _CLOSE_UP_PERCENT = 60
 
 
 def write_sample(folder: Path) -> Path:
-    for name, file in _PHOTOS.items():
-        photo = np.asarray(decode_image((files("skimage") / "data" / file).read_bytes()))
+    for name, source in _PHOTOS.items():
+        photo = np.asarray(decode_image((files("skimage") / "data" / source).read_bytes()))
         whole = _view(photo, 100, 50, 50)
         views = {
             "whole": whole,
@@ -45,10 +45,11 @@ def write_sample(folder: Path) -> Path:
             "bottom": _view(photo, _CLOSE_UP_PERCENT, 50, 100),
         }
         for view, pixels in views.items():
-            path, data = folder / name / f"{view}.png", _png(pixels)
+            Image.fromarray(pixels).save(bitmap := io.BytesIO(), "BMP")
+            path, data = folder / name / f"{view}.bmp", bitmap.getvalue()
             if not path.is_file() or path.read_bytes() != data:
-                with new_file(path) as png:
-                    png.write(data)
+                with new_file(path) as file:
+                    file.write(data)
     return folder
 
 
@@ -72,21 +73,3 @@ def _summed_lines(lines: NDArray[np.int32]) -> NDArray[np.int32]:
         overlap = (end - np.maximum(starts, old * _SIDE)).clip(0).astype(np.int32)
         sums += overlap[:, None, None] * lines[old.clip(max=len(lines) - 1)]
     return sums
-
-
-def _png(pixels: Pixels) -> bytes:
-    """Each line is one stored block of the deflate stream."""
-    lines = [b"\0" + line.tobytes() for line in pixels]
-    blocks = (
-        struct.pack("<?HH", number == _SIDE, len(line), len(line) ^ 0xFFFF) + line
-        for number, line in enumerate(lines, 1)
-    )
-    chunks = (
-        b"IHDR" + struct.pack(">II5B", _SIDE, _SIDE, 8, 2, 0, 0, 0),
-        b"IDAT\x78\x01" + b"".join(blocks) + zlib.adler32(b"".join(lines)).to_bytes(4),
-        b"IEND",
-    )
-    framed = (
-        (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
-    )
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

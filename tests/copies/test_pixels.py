@@ -1,4 +1,5 @@
 from importlib.resources import files
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from PIL import Image, ImageDraw
 
 from benchmarks.leakage_samples import EDITS, chart, encoded, screenshot
 from mmaudit.copies.pixels import Picture, same_picture
+from tests.tiny_models import picture
 
 
 def photo(name):
@@ -33,6 +35,11 @@ def test_edited_drawings_and_smooth_pictures_are_copies(edit):
 def test_one_template_with_other_content_is_no_copy(edit):
     assert not same(chart(2), EDITS[edit](chart(5)))
     assert not same(screenshot(0), EDITS[edit](screenshot(1)))
+
+
+def test_unrelated_gradients_are_no_copies():
+    gradients = [Picture(encoded(picture(seed), "PNG")) for seed in range(14)]
+    assert not any(same_picture(*pair) for pair in permutations(gradients, 2))
 
 
 def test_one_longer_bar_makes_another_chart():

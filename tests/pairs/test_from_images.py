@@ -142,7 +142,7 @@ def test_the_demo_finds_what_the_small_models_find_in_fp32(cli, tmp_path, brute_
     store, run = tmp_path / "store", tmp_path / "run"
     assert "--clip-min 0.9," in cli("demo", "-o", run, "--store", store).stdout
     pairs = {(a, b): cosines for a, b, *cosines in pl.read_parquet(run / "pairs.parquet").rows()}
-    assert ("coffee/upside-down.png", "coffee/whole.png") in pairs
+    assert ("coffee/upside-down.bmp", "coffee/whole.bmp") in pairs
     expected = brute_force(store / "sample", 0.9, 0.6, (SMALL_CLIP, SMALL_SSL))
     assert {pair: tuple(cosines) for pair, cosines in pairs.items()} == expected
 

@@ -27,6 +27,8 @@ _MARGIN = 5
 """Pixels over which filters smear an edge."""
 _BLURS = (0.7, 1.1, 1.6, 2.3, 3.2)
 _FEWEST_STROKES = 6
+_FAINT_DETAIL = 0.02
+"""The share of the area with detail, below which it can agree by chance."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ def compare(first: Picture, second: Picture, transform: Array) -> float | None:
     conflict, has_detail = conflict[shown], has_detail[shown]
     if shown.mean() < 0.5 or conflict.sum() > standard.conflict * has_detail.sum() + 12:
         return None
+
+    if has_detail.mean() < _FAINT_DETAIL:
+        colours = (image[inside][shown] for image in overlay.sample(first.colour, second.colour))
+        if not _same_shading(*colours):
+            return None
 
     clear = ~cv2.dilate(conflict.astype(np.uint8), np.ones(_WINDOW)).astype(bool)
     fine = our_detail[shown][clear], their_detail[shown][clear]
@@ -197,6 +204,15 @@ def _corners(image: Array) -> int:
     xx, yy, xy = _local(across**2), _local(down**2), _local(across * down)
     is_corner = (xx * yy - xy**2 > 0.12 * (xx + yy) ** 2) & (xx + yy > 9)
     return int(cv2.connectedComponents(is_corner.astype(np.uint8))[0]) - 1
+
+
+def _same_shading(ours: Array, theirs: Array) -> bool:
+    """Whether light and dark fall alike: in each colour, unless either picture is grey."""
+    pair = [resized(image, 16, 16) for image in (ours, theirs)]
+    if min(np.ptp(image, axis=2).mean() for image in pair) < 4:
+        pair = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in pair]
+    shading = (image - image.mean(axis=(0, 1), dtype=np.float32) for image in pair)
+    return correlation(*shading) > 0.9
 
 
 def _smooth_agreement(ours: Array, theirs: Array) -> float | None:
