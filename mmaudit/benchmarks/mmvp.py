@@ -104,9 +104,10 @@ def score_mmvp(
             same_answer=(pl.col("chosen").first() == pl.col("chosen").last()).fill_null(False),
             chance=(1 / pl.col("options").list.len()).product(),
         )
+        linked = pl.col("cluster").replace_strict(_linked_pairs(items))
         result = PairScores(
-            *rate(pairs, pl.col("correct")),
-            *rate(graded, pl.col("correct")),
+            *rate(pairs.with_columns(linked), pl.col("correct")),
+            *rate(graded.with_columns(linked), pl.col("correct")),
             chance=pairs.select(pl.mean("chance")).item(),
             tally=Tally.of(graded),
             unknown=unknown,
@@ -150,6 +151,22 @@ def paired_items(items: Items) -> Items:
         )
     alone = alone.select("row", "id", reason=pl.lit("its pair does not have two questions"))
     return replace(items, rows=whole, skipped=pl.concat([items.skipped, alone]).sort("row"))
+
+
+def _linked_pairs(items: Items) -> dict[Any, int]:
+    """Each pair's group. Pairs that share an image, even through others, are drawn together."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    table, images = items.source.table, items.rows["image_key"]
+    if column := table.find("source_sha256"):  # MMVP's layout gives each copy its own name
+        images = table.text(column).gather(items.rows["row"])
+    pairs = items.rows["cluster"].to_list()
+    groups = DisjointSet(pairs)
+    first_pair: dict[str, Any] = {}
+    for pair, image in zip(pairs, images, strict=True):
+        if image is not None:
+            groups.merge(pair, first_pair.setdefault(image, pair))
+    return {pair: k for k, group in enumerate(groups.subsets()) for pair in group}
 
 
 def _pairs_by_id(items: Items) -> pl.Series:

@@ -92,6 +92,17 @@ def test_pairs_go_by_id_not_by_order(first, tmp_path):
     assert result.pair_accuracy == 0
 
 
+def test_pairs_that_share_an_image_are_resampled_together():
+    asked = pl.concat(pairs(1 + 6 * k) for k in range(8))
+    replies = ["(a)", "(b)"] * 12 + ["(a)"] * 24
+    given = pl.DataFrame({"question_id": range(1, 49), "response": replies})
+    hashes = [f"own {n}" if n % 2 else f"shared {n // 24}" for n in range(48)]
+    apart = mmaudit.score_mmvp(asked, given).pair_interval
+    assert 0.2 < apart[0] < apart[1] < 0.8
+    linked = mmaudit.score_mmvp(asked.with_columns(source_sha256=pl.Series(hashes)), given)
+    assert (linked.pair_accuracy, linked.pair_interval) == (0.5, (0, 1))
+
+
 def test_lmms_eval_mmvp_counts_from_zero(jsonl):
     samples = [
         {"doc_id": n, "target": "AB"[n % 2], "filtered_resps": "AB"[n % 2]}

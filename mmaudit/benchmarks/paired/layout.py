@@ -58,5 +58,6 @@ def write_layout(run: Run, questions: pl.DataFrame) -> None:
         pl.format("({})", pl.col("answer").str.to_lowercase()).alias("Correct Answer"),
         pl.col("pattern").alias("Pattern"),
         pl.col("image").alias("Image"),
+        pl.col("source_sha256").alias("Source SHA256"),
     )
     run.file(QUESTIONS_FILE).write_bytes(sheet.write_csv(quote_style="non_numeric").encode())
