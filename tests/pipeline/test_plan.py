@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from mmaudit.catalog import COMMANDS, load_command
@@ -115,7 +117,7 @@ def test_every_command_is_a_step(inputs, command):
         if parameter.required:
             lines.append(f"    {parameter.flag[2:]}: {choices[0] if choices else '$clean'}\n")
         elif parameter.default not in (None, ()):
-            lines.append(f"    {parameter.flag[2:]}: {parameter.default}\n")
+            lines.append(f"    {parameter.flag[2:]}: {json.dumps(parameter.default)}\n")
     arguments = plan(inputs, CLEANING + "".join(lines)).steps[1].arguments
     assert all(arguments[p.name] for p in declared if p.required)
     defaults = {p.name: p.default for p in declared if not p.required and p.name in arguments}
