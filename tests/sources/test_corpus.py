@@ -157,6 +157,7 @@ TURNS = [{"from": "human", "value": "<image>"}]
             "lines.json",
             "\ufeff" + json.dumps({"images": NAMES[:2]}) + '\r\n{"images":["gone.png"]}',
         ),
+        ("typed.csv", "N, File Name\n" + "".join(f"1, {n}\n" for n in NAMES)),
         ("list.csv", "My photos\r\n\r\nN;File_Name\r\n" + "".join(f"1;{n}\r\n" for n in NAMES)),
     ],
 )

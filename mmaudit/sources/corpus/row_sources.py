@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
+import polars as pl
+
 from mmaudit.errors import MmauditError
 from mmaudit.sources.corpus.entries import CorpusOptions
 from mmaudit.sources.files import open_input
@@ -43,7 +45,12 @@ class FileRows(RowSource):
 
     def rows(self, part: str) -> Iterator[Row]:
         if self.path.lower().endswith((".csv", ".tsv", ".xlsx")):
-            return read_table(self.path, _USUAL_COLUMNS).rows.iter_rows(named=True)
+            table = read_table(self.path, _USUAL_COLUMNS)
+            usual = {
+                name: table.text(found) for name in _USUAL_COLUMNS if (found := table.find(name))
+            }
+            rows = table.rows.with_columns(**usual)
+            return rows.with_columns(pl.col(pl.String).str.strip_chars()).iter_rows(named=True)
         return read_rows(self.path, within=("images", "data", "annotations"))
 
 
