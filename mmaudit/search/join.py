@@ -72,6 +72,9 @@ def _choose_engine(device: str) -> Engine:
         return "torch"  # there FAISS and torch each bring an OpenMP, and the two crash together
     if device == "cpu" or not may_have_gpu():
         return "faiss"
-    if torch_device(device) != "cpu":
+    # Not by default: on a card, the torch kernel has yet to pass test_equals_brute_force.
+    if device != "auto":
         return "torch"
-    return "faiss-gpu" if import_faiss().get_num_gpus() else "faiss"
+    if import_faiss().get_num_gpus() and torch_device(device) == "cpu":
+        return "faiss-gpu"
+    return "faiss"
