@@ -15,9 +15,10 @@ from mmaudit.errors import without_secrets
 from mmaudit.progress import note
 from mmaudit.runs import manifest
 from mmaudit.runs.decisions import Decision, Decisions, FindingKind, read_decisions, save_decisions
-from mmaudit.runs.declaration import DatasetRecord, Kind, TableRecord
+from mmaudit.runs.declaration import DatasetRecord, ImageColumn, Kind, TableRecord
 from mmaudit.runs.destination import files_under, output_folder, staged
 from mmaudit.runs.manifest import Counts, InputRecord, Manifest, ModelRecord, OutputRecord
+from mmaudit.sources.conversations import WRAPPERS
 from mmaudit.sources.files import is_remote, local_path, sha256_file
 
 SKIPPED_SCHEMA = pl.Schema({"id": pl.String, "reason": pl.String})
@@ -59,6 +60,28 @@ class Run:
             folder, own = local_path(images).resolve(), self.path.resolve()
             root = str(folder.relative_to(own) if folder.is_relative_to(own) else folder)
         self._dataset = DatasetRecord(kind, list(tables), root, index)
+
+    def declare_instructions(
+        self,
+        name: str,
+        file: str,
+        image_field: str | None,
+        images: Location | None,
+        *,
+        source_rows: str | None = None,
+    ) -> None:
+        """Declare the input `data`, rewritten: its `source_rows`, or all but `dropped.parquet`."""
+        table = TableRecord(
+            name,
+            file,
+            source="data",
+            images=[ImageColumn(image_field)],
+            key=["id"],
+            source_rows=source_rows,
+            dropped_rows=None if source_rows else "dropped.parquet",
+            within=list(WRAPPERS),
+        )
+        self.declare("instructions", table, images=images)
 
     def file(self, name: str) -> Path:
         """Where to write the run's file `name`."""

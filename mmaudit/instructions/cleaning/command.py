@@ -15,15 +15,14 @@ from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
 from mmaudit.instructions.cleaning.second_totals import SecondTotals
 from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
-from mmaudit.instructions.inputs import add_inputs, nothing_checked, open_rows
+from mmaudit.instructions.inputs import add_inputs, check_image_root, nothing_checked, open_rows
 from mmaudit.mentions import KnownObjects, Vocabulary
 from mmaudit.mentions.sight import DetectorOption, ThresholdOption, choose_detector
 from mmaudit.progress import note, progress
-from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, new_run
+from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.annotations import Annotations, read_annotations
-from mmaudit.sources.conversations import WRAPPERS, Fields
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.conversations import Fields
 from mmaudit.sources.records import Batch, source_name
 from mmaudit.sources.records.rewriter import Rewriter
 from mmaudit.store import options as store_options
@@ -67,8 +66,7 @@ def clean_instructions(
     through unchanged, and are listed with the reason.
     """
     fields = Fields(image_field, turns_field, question_field, answer_field)
-    if images is not None and not is_remote(images) and not local_path(images).is_dir():
-        raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
+    check_image_root(images)
     has_labels = isinstance(annotations, Annotations) or bool(as_list(annotations))
     if has_labels and objects:
         raise MmauditError("--objects is for a run without --annotations. Leave one of them out.")
@@ -131,7 +129,7 @@ def clean_instructions(
             _tables=tables,
         )
         if run and rewriter:
-            _declare(run, rewriter.path.name, image_field, images)
+            run.declare_instructions("cleaned", rewriter.path.name, image_field, images)
             for name, table in tables.items():
                 table.save(run.file(f"{name}.parquet"))
             kept = totals.checked_rows - totals.dropped_rows
@@ -151,16 +149,3 @@ def _cleaned(cleaner: Cleaner, batches: Iterator[Batch]) -> Generator[CleanedBat
         for cleaned in ahead:
             yield cleaned
             advance(len(cleaned.batch))
-
-
-def _declare(run: Run, file: str, image_field: str | None, images: Location | None) -> None:
-    table = TableRecord(
-        "cleaned",
-        file,
-        source="data",
-        images=[ImageColumn(image_field)],
-        key=["id"],
-        dropped_rows="dropped.parquet",
-        within=list(WRAPPERS),
-    )
-    run.declare("instructions", table, images=images)

@@ -14,9 +14,9 @@ from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import progress
 from mmaudit.reports import count, render
-from mmaudit.runs import Counts, ImageColumn, TableRecord, decisions_for, new_run
+from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.sources.annotations import read_annotations
-from mmaudit.sources.conversations import WRAPPERS, Fields
+from mmaudit.sources.conversations import Fields
 from mmaudit.sources.records import source_name
 from mmaudit.sources.records.rewriter import Rewriter
 
@@ -130,16 +130,13 @@ def select_counterexamples(
             raise inputs.nothing_checked(source_name(data), reasons, first_row, fields, labels)
         if run and rewriter:
             inputs.add_inputs(run, data, labels, as_list(vocabulary))
-            table = TableRecord(
+            run.declare_instructions(
                 "counterexamples",
                 rewriter.path.name,
-                source="data",
-                images=[ImageColumn(image_field)],
-                key=["id"],
+                image_field,
+                images,
                 source_rows="selected.parquet",
-                within=list(WRAPPERS),
             )
-            run.declare("instructions", table, images=images)
             for name in ("partners", "images", "selected", "withheld"):
                 run.write_table(name, getattr(result, name))
             run.write_table("weights", result.weights())

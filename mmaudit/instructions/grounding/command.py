@@ -20,11 +20,11 @@ from mmaudit.instructions.grounding.writing import ATTACHED, CONVERTED, Finding,
 from mmaudit.mentions import KnownObjects, load_vocabulary
 from mmaudit.progress import progress
 from mmaudit.reports import count, render
-from mmaudit.runs import Counts, ImageColumn, TableRecord, new_run
+from mmaudit.runs import Counts, new_run
 from mmaudit.sources.annotations import Annotations, read_annotations
-from mmaudit.sources.conversations import WRAPPERS, Fields
+from mmaudit.sources.conversations import Fields
 from mmaudit.sources.corpus.entries import absolute
-from mmaudit.sources.records import source_files, source_name
+from mmaudit.sources.records import source_name
 from mmaudit.sources.records.rewriter import Rewriter
 
 Mode = Literal["attach", "convert", "audit"]
@@ -156,21 +156,9 @@ def ground(
             run=path, mode=mode, boxes=boxes, texts=texts, rows=total, skipped=skipped
         )
         if run:
-            if labels:
-                inputs.add_inputs(run, data, labels, as_list(vocabulary))
-            for location in () if labels else source_files(data):
-                run.add_input("data", location)
+            inputs.add_inputs(run, data, labels, as_list(vocabulary) if labels else [])
             if rewriter:
-                table = TableRecord(
-                    "grounded",
-                    rewriter.path.name,
-                    source="data",
-                    images=[ImageColumn(image_field)],
-                    key=["id"],
-                    dropped_rows="dropped.parquet",
-                    within=list(WRAPPERS),
-                )
-                run.declare("instructions", table, images=images)
+                run.declare_instructions("grounded", rewriter.path.name, image_field, images)
                 run.write_table("dropped", skipped.clear())
             run.write_table("boxes", boxes)
             counts = Counts(total - skipped.height, 0, skipped.height)

@@ -15,7 +15,7 @@ from mmaudit.probes.contribution.scoring import score_row
 from mmaudit.probes.options import Tiles
 from mmaudit.probes.pictures import image_root
 from mmaudit.progress import progress
-from mmaudit.runs import SKIPPED_SCHEMA, Counts, ImageColumn, Run, TableRecord, new_run
+from mmaudit.runs import SKIPPED_SCHEMA, Counts, Run, new_run
 from mmaudit.sources.annotations import read_annotations
 from mmaudit.sources.answers import ANSWERS_OF_RUN
 from mmaudit.sources.conversations import WRAPPERS, Fields
@@ -155,13 +155,4 @@ def _write(run: Run, result: VisualContribution, image_field: str | None, root: 
         run.write_table(name, getattr(result, name))
     if result.filtered:
         run.write_table("dropped", result.rows.filter("dropped").drop("dropped"))
-        table = TableRecord(
-            "filtered",
-            result.filtered.name,
-            source="data",
-            images=[ImageColumn(image_field)],
-            key=["id"],
-            dropped_rows="dropped.parquet",
-            within=list(WRAPPERS),
-        )
-        run.declare("instructions", table, images=root)
+        run.declare_instructions("filtered", result.filtered.name, image_field, root)
