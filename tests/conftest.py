@@ -12,7 +12,7 @@ from mmaudit.mentions import sight
 from tests import tiny_models
 from tests.photo_set import PhotoSet
 
-pytest_plugins = ["tests.hub_server", "tests.small_detector"]
+pytest_plugins = ["tests.hub_server", "tests.ray_cluster", "tests.small_detector"]
 
 ROOT = Path(__file__).parent.parent
 

@@ -1,0 +1,62 @@
+"""The executor that a command chose, and the one way to hand it work."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeVar
+
+from mmaudit.errors import MmauditError
+from mmaudit.parallel import map_ahead, usable_cores
+
+if TYPE_CHECKING:
+    from mmaudit.executors.ray_workers import Cluster
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def use_executor(executor: str, ray_address: str | None = None) -> Iterator[None]:
+    """Within this block, `run_tasks` calls from this thread go to `executor`."""
+    if ray_address and executor != "ray":
+        raise MmauditError("--ray-address has no effect without Ray. Add --executor ray.")
+    with ExitStack() as stack:
+        cluster = None
+        if executor == "ray":
+            if not find_spec("ray"):
+                raise MmauditError(
+                    '--executor ray needs the ray extra. In the clone: pip install ".[ray]"'
+                )
+            from mmaudit.executors.ray_connection import connected
+            from mmaudit.executors.ray_workers import Cluster
+
+            cluster = Cluster(stack.enter_context(connected(ray_address)))
+            stack.callback(cluster.close)
+        stack.callback(_cluster.reset, _cluster.set(cluster))
+        yield
+
+
+def run_tasks(
+    task: Callable[[T], R], items: Iterable[T], *, device: str = "cpu", threads: int | None = None
+) -> Iterator[R]:
+    """Yield `task(item)` for each item, in order, reading only a few items ahead.
+
+    Locally, `threads` threads share `task`; by default, one for each core. Ray sends `task` once
+    to each worker: one for each GPU if `device` allows it (with `threads` threads, by default
+    one), else one for each core. An item whose worker dies is run again.
+    """
+    if cluster := _cluster.get():
+        return cluster.run(task, items, device, threads or 1)
+    return _in_threads(task, items, threads or usable_cores())
+
+
+def _in_threads(task: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from map_ahead(pool, task, items, 2 * threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
