@@ -13,7 +13,17 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ParamSpec,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 
@@ -107,6 +117,13 @@ class Result(ABC):
         return False
 
 
+class Stop(BaseException):
+    """Ends a command early with this result, and without a run. No `except Exception` holds it."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
 @dataclass(frozen=True)
 class Call:
     """The command that is running, so that its run can record every option."""
@@ -138,6 +155,8 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
         token = current_call.set(Call(function.__name__, plain(bound.arguments), inputs))
         try:
             return function(*bound.args, **bound.kwargs)
+        except Stop as stop:
+            return cast(R, stop.result)
         except OSError as error:
             raise explain_os_error(error) from error
         finally:

@@ -15,6 +15,8 @@ from mmaudit.errors import MmauditError
 
 def click_command(name: str, function: Callable[..., Result]) -> click.Command:
     def call(as_json: bool, **arguments: Any) -> None:
+        if needs_output and not (arguments["output"] or arguments.get("dry_run")):
+            raise click.MissingParameter(param_hint="'-o' / '--output'", param_type="option")
         try:
             with redirect_stdout(sys.stderr):  # a library's prints must not spoil --json
                 result = function(**arguments)
@@ -28,6 +30,7 @@ def click_command(name: str, function: Callable[..., Result]) -> click.Command:
         sys.exit(1 if result.failed else 0)
 
     declared = parameters(function)
+    needs_output = any(map(_is_needed_output, declared))
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
     arguments = [f"{p.name.upper()}: {p.role.help}" for p in declared if p.positional]
     return click.Command(
@@ -49,6 +52,12 @@ def _show(result: Result, as_json: bool) -> None:
         click.echo(f"Report: {report}")
 
 
+def _is_needed_output(parameter: Parameter) -> bool:
+    """Needed here though not in Python. Click cannot check it, since a dry run does without."""
+    role = parameter.role
+    return isinstance(role, Output) and role.required and parameter.default is None
+
+
 def _click_parameter(parameter: Parameter) -> click.Parameter:
     role, kind = parameter.role, parameter.type
     if isinstance(role, Input | Output):
@@ -60,9 +69,7 @@ def _click_parameter(parameter: Parameter) -> click.Parameter:
         "type": click.Choice(get_args(kind)) if get_origin(kind) is Literal else kind,
         "required": parameter.required,
     }
-    if isinstance(role, Output) and role.required and parameter.default is None:
-        settings["required"] = True
-    elif not parameter.required and parameter.default not in (None, ()):
+    if not parameter.required and parameter.default not in (None, ()):
         settings["default"] = parameter.default
     if parameter.positional:
         return click.Argument([parameter.name], nargs=-1 if many else 1, **settings)
@@ -76,4 +83,5 @@ def _click_parameter(parameter: Parameter) -> click.Parameter:
         settings["is_flag"] = True
         if parameter.default:
             flags = [f"{parameter.flag}/--no-{parameter.flag[2:]}"]
-    return click.Option(flags, help=role.help, multiple=many, show_default=True, **settings)
+    note = "  [required]" if _is_needed_output(parameter) else ""
+    return click.Option(flags, help=role.help + note, multiple=many, show_default=True, **settings)

@@ -9,8 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, Result, as_list, command
-from mmaudit.hardware import check_device, fastest_precision, may_have_gpu, torch_device
+from mmaudit.estimates import DryRun, Estimate
+from mmaudit.executors import use_executor
+from mmaudit.hardware import may_have_gpu
 from mmaudit.models import find_model
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, new_run
@@ -74,15 +77,21 @@ def embed(
         PrecisionChoice,
         Option("auto is fp16 on a GPU, else fp32. bf16 and int8 are fast, but rough."),
     ] = "auto",
-) -> Embeddings:
+    executor: executors.Executor = "local",
+    ray_address: executors.RayAddress = None,
+    dry_run: DryRun = False,
+) -> Embeddings | Estimate:
     """Encode images into the store. What it already holds is not encoded again."""
-    check_device(device)
-    with new_run(output) as run:
+    with use_executor(executor, ray_address, device), new_run(output) as run:
         source = Corpus(as_list(corpus), CorpusOptions(images, image_column, split, subset))
         folder = open_store(store)
         if precision == "auto":
-            on_gpu = may_have_gpu() and torch_device(device) != "cpu"
-            precision = fastest_precision(torch_device(device)) if on_gpu else "fp32"
+            precision = "fp32"
+            if executor == "ray" or may_have_gpu():
+                from mmaudit.models.encoder import workers_hardware
+
+                on_gpu, fastest = workers_hardware(device)
+                precision = fastest if on_gpu else precision
         encoder = CachedEncoder(folder, find_model(model), device, precision)
         encoder.scan(source)
 

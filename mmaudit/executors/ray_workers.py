@@ -5,7 +5,7 @@ import threading
 import time
 import uuid
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
@@ -37,11 +37,11 @@ class _Worker:
 
     def run(self, key: str, boxed_task: list[Any], item: Any, threads: int) -> tuple[Any, Any]:
         """(result, None), or (None, an error that the user can act on)."""
-        with self._lock:
-            if key not in self._tasks:
-                self._tasks[key] = ray.get(boxed_task[0]), threading.Semaphore(threads)
-            task, lanes = self._tasks[key]
         try:
+            with self._lock:
+                if key not in self._tasks:
+                    self._tasks[key] = ray.get(boxed_task[0]), threading.Semaphore(threads)
+                task, lanes = self._tasks[key]
             with lanes:
                 return task(item), None
         except (MmauditError, OSError) as error:
@@ -128,7 +128,7 @@ class Cluster:
 
     def run(
         self, task: Callable[[Any], Any], items: Iterable[Any], device: str, threads: int
-    ) -> Iterator[Any]:
+    ) -> Generator[Any]:
         on_gpu = _wants_gpu(device)
         pool = self._pools["GPU" if on_gpu else "CPU"]
         dispatch = _Dispatch(pool, task, threads if on_gpu else 1)

@@ -1,6 +1,6 @@
 """The executor that a command chose, and the one way to hand it work."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
 from mmaudit.errors import MmauditError
+from mmaudit.hardware import check_device
 from mmaudit.parallel import map_ahead, usable_cores
 
 if TYPE_CHECKING:
@@ -20,10 +21,14 @@ _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
 @contextmanager
-def use_executor(executor: str, ray_address: str | None = None) -> Iterator[None]:
+def use_executor(
+    executor: str, ray_address: str | None = None, device: str = "auto"
+) -> Iterator[None]:
     """Within this block, `run_tasks` calls from this thread go to `executor`."""
     if ray_address and executor != "ray":
         raise MmauditError("--ray-address has no effect without Ray. Add --executor ray.")
+    if executor != "ray" or device != "cuda":  # the cards may be on Ray's other nodes
+        check_device(device)
     with ExitStack() as stack:
         cluster = None
         if executor == "ray":
@@ -42,7 +47,7 @@ def use_executor(executor: str, ray_address: str | None = None) -> Iterator[None
 
 def run_tasks(
     task: Callable[[T], R], items: Iterable[T], *, device: str = "cpu", threads: int | None = None
-) -> Iterator[R]:
+) -> Generator[R]:
     """Yield `task(item)` for each item, in order, reading only a few items ahead.
 
     Locally, `threads` threads share `task`; by default, one for each core. Ray sends `task` once
@@ -54,7 +59,7 @@ def run_tasks(
     return _in_threads(task, items, threads or usable_cores())
 
 
-def _in_threads(task: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def _in_threads(task: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
     pool = ThreadPoolExecutor(threads)
     try:
         yield from map_ahead(pool, task, items, 2 * threads)

@@ -65,7 +65,7 @@ def find_model(name: str) -> ImageModel:
     """Find a model, and download it if need be. One with both configs is loaded by open_clip."""
     folder = local_path(name.removeprefix("local-dir:"))
     if folder.is_dir():
-        return _from_folder(name, folder)
+        return _from_folder(name, folder.absolute())
     bare = name.removeprefix("hf-hub:").removeprefix("hf_hub:")
     if found := _HUB_NAME.fullmatch(bare):
         return _from_hub(name, HubRepository(found["repository"], found["revision"]))

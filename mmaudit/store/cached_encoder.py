@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmaudit.hardware import Precision, fastest_precision
+from mmaudit.estimates import Later, Meter, no_later_stages
+from mmaudit.hardware import Precision
 from mmaudit.models import ImageModel
-from mmaudit.progress import note, progress
+from mmaudit.progress import note
 from mmaudit.search import Vectors
-from mmaudit.sources.corpus import Corpus, ImageBytes
+from mmaudit.sources.corpus import Corpus, ImageBytes, total_size
 from mmaudit.store.layout import model_folder
 from mmaudit.store.shards import Shards, load_vectors
 
@@ -33,8 +34,11 @@ _USELESS_ERROR = 0.15
 _STEP = 1.2
 
 _FEW_IMAGES = 16  # are encoded in fp32 sooner than a fast network is prepared and checked
-_TRIAL_IMAGES = {"cpu": 4, "cuda": 64}
+_TRIAL_IMAGES, _GPU_TRIAL_IMAGES = 4, 64
 _MOST_COMPARED = 20_000
+
+MEMORY_PER_IMAGE = 1000
+_INDEX_BYTES = 100
 
 
 class CachedEncoder:
@@ -52,23 +56,31 @@ class CachedEncoder:
         self._shards = {precision: Shards(self.folder / precision) for precision in PRECISIONS}
         self._unreadable: dict[str, str] = {}
 
-    def scan(self, corpus: Corpus) -> None:
-        """Read all of `corpus` once, encoding what is new. Files that do not decode are skipped."""
-        queued: set[str] = set()
+    def scan(self, *corpora: Corpus, later: Later = no_later_stages) -> None:
+        """Read each corpus once, encoding what is new. Files that do not decode are skipped."""
+        queued: set[bytes] = set()
 
-        def new_images(advance: Callable[[int], None]) -> Iterator[ImageBytes]:
-            for batch in corpus.scan():
+        def new_images(meter: Meter) -> Iterator[ImageBytes]:
+            for batch in chain.from_iterable(corpus.scan() for corpus in corpora):
                 hashes = pl.Series([image.sha256 for image in batch], dtype=pl.String)
                 for image, held in zip(batch, self._holds(hashes, exact=False), strict=True):
-                    if held or image.sha256 in queued:
-                        advance(1)
+                    if held or (key := bytes.fromhex(image.sha256)) in queued:
+                        meter.passed(1)
                     else:
-                        queued.add(image.sha256)
+                        queued.add(key)
                         yield image
 
-        with progress(f"Reading and encoding ({self.model.name})", corpus.size) as advance:
-            self._encode(new_images(advance), advance, exact=False)
-        corpus.skip(self._unreadable)
+        with Meter(
+            f"Reading and encoding ({self.model.name})",
+            "images",
+            total_size(corpus.size for corpus in corpora),
+            guess_size=lambda: total_size(corpus.guess_size() for corpus in corpora),
+            memory_each=MEMORY_PER_IMAGE,
+            later=later,
+        ) as meter:
+            self._encode(new_images(meter), meter, exact=False)
+        for corpus in corpora:
+            corpus.skip(self._unreadable)
 
     def ensure(self, wanted: Iterable[tuple[Corpus, pl.DataFrame]], *, exact: bool) -> None:
         """Reread and encode those rows of scanned corpora that the store lacks."""
@@ -78,9 +90,9 @@ class CachedEncoder:
         ]
         if total := sum(images.height for _, images in missing):
             task = "Settling in fp32" if exact else "Encoding"
-            with progress(f"{task} ({self.model.name})", total) as advance:
+            with Meter(f"{task} ({self.model.name})", "images", total) as meter:
                 reread = chain.from_iterable(corpus.reread(rows) for corpus, rows in missing)
-                self._encode(reread, advance, exact=exact)
+                self._encode(reread, meter, exact=exact)
 
     def places(self, hashes: pl.Series) -> pl.DataFrame:
         """sha256, file, row and precision of each hash's best vector, in the order given."""
@@ -137,9 +149,7 @@ class CachedEncoder:
             np.any([self._shards[name].holds(hashes) for name in good_enough], axis=0)
         )
 
-    def _encode(
-        self, images: Iterator[ImageBytes], advance: Callable[[int], None], *, exact: bool
-    ) -> None:
+    def _encode(self, images: Iterator[ImageBytes], meter: Meter, *, exact: bool) -> None:
         first = list(islice(images, _FEW_IMAGES + 1))
         if not first:
             return
@@ -147,37 +157,38 @@ class CachedEncoder:
         if exact or (self._precision == "auto" and len(first) <= _FEW_IMAGES):
             precision: Precision = "fp32"
         else:
-            precision = self._try_fast_precision(images, advance)
-        self._write(images, precision, advance)
+            precision = self._try_fast_precision(images, meter)
+        self._write(images, precision, meter)
 
-    def _try_fast_precision(
-        self, images: Iterator[ImageBytes], advance: Callable[[int], None]
-    ) -> Precision:
+    def _try_fast_precision(self, images: Iterator[ImageBytes], meter: Meter) -> Precision:
         """Encode the first images both ways, to learn the fast one's error before relying on it."""
-        device = self._encoder.device
-        fast = fastest_precision(device) if self._precision == "auto" else self._precision
+        on_gpu, fastest = self._encoder.hardware
+        fast = fastest if self._precision == "auto" else self._precision
         if fast == "fp32":
             return fast
-        enough = _TRIAL_IMAGES[device.partition(":")[0]]
+        enough = _GPU_TRIAL_IMAGES if on_gpu else _TRIAL_IMAGES
         while (lacking := enough - len(self.errors(fast))) > 0:
             if not (trial := list(islice(images, lacking))):
                 return fast
-            self._write(trial, "fp32", advance)
-            self._write(trial, fast, lambda n: None)
+            self._write(trial, "fp32")
+            self._write(trial, fast)
+            meter.passed(len(trial))
         if self._precision == "auto" and np.median(self.errors(fast)) > _USELESS_ERROR:
             note(f"{fast} is too rough for {self.model.name}, so fp32 is used throughout.")
             return "fp32"
         return fast
 
     def _write(
-        self, images: Iterable[ImageBytes], precision: Precision, advance: Callable[[int], None]
+        self, images: Iterable[ImageBytes], precision: Precision, meter: Meter | None = None
     ) -> None:
         def unreadable(sha256: str, reason: str) -> None:
             self._unreadable[sha256] = reason
-            advance(1)
+            if meter:
+                meter.passed(1)
 
         with self._shards[precision].writing() as writer:
             for hashes, vectors in self._encoder.encode(images, precision, unreadable):
                 writer.add(hashes, vectors)
                 self.encoded[precision] += len(hashes)
-                advance(len(hashes))
+                if meter:
+                    meter.worked(len(hashes), vectors.nbytes + _INDEX_BYTES * len(hashes))

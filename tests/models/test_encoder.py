@@ -10,7 +10,7 @@ import torch
 
 from mmaudit import MmauditError
 from mmaudit.hardware import has_int8
-from mmaudit.models import decoding, find_model
+from mmaudit.models import find_model
 from mmaudit.models.encoder import Encoder
 from tests.tiny_models import SMALL_CLIP, SMALL_SSL, encoded, picture, write_open_clip, write_timm
 
@@ -105,7 +105,7 @@ def test_the_batch_shrinks_when_memory_runs_out(tiny_clip):
 
     encoder = Encoder(find_model(tiny_clip), "auto")
     expected = encode(encoder)
-    encoder._networks[torch.float32].register_forward_pre_hook(refuse_several)
+    encoder.network()._networks[torch.float32].register_forward_pre_hook(refuse_several)
     assert np.allclose(encode(encoder), expected, atol=1e-6)
 
 
@@ -117,17 +117,17 @@ def test_fp32_on_a_gpu_is_the_processors_even_if_tf32_is_on(tiny_clip, monkeypat
     assert np.abs(on_gpu - on_cpu).max() < 1e-5
 
 
-def test_decoding_in_processes_keeps_order_and_reasons(tiny_clip, monkeypatch):
-    monkeypatch.setattr(decoding, "_TASKS_WORTH_PROCESSES", 2)
-    preprocessing = find_model(tiny_clip).preprocessing
-    files = [(str(k), encoded(picture(k)) if k != 20 else b"") for k in range(50)]
-    threads, processes = (
-        list(decoding.decode_ahead(files, preprocessing, for_gpu=gpu)) for gpu in (False, True)
-    )
-    assert processes[20] == ("20", "empty file")
-    assert all(
-        a == b and np.array_equal(x, y) for (a, x), (b, y) in zip(threads, processes, strict=True)
-    )
+def test_a_cards_batches_keep_order_and_reasons(tiny_clip):
+    """Decoded in processes, by several threads at once."""
+    files = [(str(k), encoded(picture(k % 7)) if k != 20 else b"") for k in range(300)]
+    encoder, unreadable = Encoder(find_model(tiny_clip), "auto"), {}
+    expected = encode(encoder, images=[picture(k) for k in range(7)])
+    encoder.hardware = encoder.hardware._replace(on_gpu=True)
+    keys, vectors = zip(*encoder.encode(files, "fp32", unreadable.__setitem__), strict=True)
+    assert unreadable == {"20": "empty file"}
+    assert [len(some) for some in keys] == [127, 128, 44]
+    rows = [int(key) % 7 for some in keys for key in some]
+    assert np.allclose(np.vstack(vectors), expected[rows], atol=1e-5)
 
 
 def test_a_thin_strip_is_not_enlarged_to_gigabytes():

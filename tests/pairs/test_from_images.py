@@ -8,7 +8,6 @@ import pytest
 
 from mmaudit import MmauditError, embed, mine_blind_pairs
 from mmaudit.pairs.mining import ImageMiner
-from mmaudit.store import cached_encoder
 from tests.tiny_models import SMALL_CLIP, SMALL_SSL, encoded, picture, write_pictures
 
 CLIP_MIN, SSL_MAX = 0.985, 0.97
@@ -54,19 +53,20 @@ def test_any_first_pass_gives_the_fp32_pairs(photos, mine, brute_force, precisio
 
 
 def test_a_far_rougher_first_pass_widens_the_margins(photos, mine, brute_force, monkeypatch):
-    from mmaudit.models.encoder import Encoder
+    from mmaudit.models import encoder
+    from mmaudit.models.forward import Network
 
-    features, random = Encoder._features, np.random.default_rng(0)
+    features, random = Network._features, np.random.default_rng(0)
 
-    def noisy(encoder, pixels, precision):
-        exact = features(encoder, pixels, "fp32")
+    def noisy(network, pixels, precision):
+        exact = features(network, pixels, "fp32")
         return exact if precision == "fp32" else exact * random.normal(1, 0.3, exact.shape)
 
-    monkeypatch.setattr(Encoder, "_features", noisy)
+    monkeypatch.setattr(Network, "_features", noisy)
     result = mine(photos, precision="bf16")
     assert result.settled_within[0] < 0.85
     assert found(result) == brute_force(photos)
-    monkeypatch.setattr(cached_encoder, "fastest_precision", lambda device: "fp16")
+    monkeypatch.setattr(encoder, "fastest_precision", lambda device: "fp16")
     assert mine(photos, store=photos.parent / "auto").encoded["clip"]["fp32"] == 150
 
 

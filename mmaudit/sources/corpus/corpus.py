@@ -16,7 +16,14 @@ from mmaudit.errors import MmauditError, without_secrets
 from mmaudit.parallel import batched, map_ahead
 from mmaudit.runs import SKIPPED_SCHEMA
 from mmaudit.sources.corpus.discovery import list_corpus
-from mmaudit.sources.corpus.entries import LOCATOR_SCHEMA, CorpusOptions, Entry, Locator, read_file
+from mmaudit.sources.corpus.entries import (
+    LOCATOR_SCHEMA,
+    CorpusOptions,
+    Entry,
+    Locator,
+    read_file,
+    total_size,
+)
 from mmaudit.sources.corpus.row_images import read_embedded
 from mmaudit.sources.corpus.row_sources import STORED_KINDS, RowSource
 from mmaudit.sources.corpus.tars import read_members
@@ -60,8 +67,13 @@ class Corpus:
     @property
     def size(self) -> int | None:
         """The number of images, if it is known before the scan."""
-        sizes = [listing.size for listing in self._listings]
-        return None if None in sizes else sum(filter(None, sizes))
+        return total_size(listing.size for listing in self._listings)
+
+    def guess_size(self) -> int | None:
+        """About how many images there are, for an estimate. It opens a few shards."""
+        with suppress(MmauditError, OSError):  # the scan says what is wrong with them
+            return total_size(listing.guess_size() for listing in self._listings)
+        return None
 
     def scan(self) -> Iterator[list[ImageBytes]]:
         """Read and hash every image, a few at a time. Nothing is decoded."""

@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,6 +15,7 @@ from mmaudit.progress import note
 from mmaudit.sources.corpus import row_sources
 from mmaudit.sources.corpus.entries import CorpusOptions, Entry, Locator, absolute, has_image_suffix
 from mmaudit.sources.corpus.row_images import row_entries
+from mmaudit.sources.corpus.sizes import guess_images
 from mmaudit.sources.corpus.tars import TAR_SUFFIXES, tar_entries
 from mmaudit.sources.files import is_remote, local_path, remote_filesystem
 from mmaudit.sources.images import UnreadableImage
@@ -30,6 +32,7 @@ Files = dict[str, str]
 @dataclass(frozen=True)
 class Listing:
     entries: Iterator[Entry]
+    guess_size: Callable[[], int | None]
     size: int | None = None
     """The number of entries, if it is known before they are read."""
     memory: row_sources.RowSource | None = None
@@ -41,21 +44,24 @@ def list_corpus(source: Any, name: str, options: CorpusOptions) -> Listing:
     if not isinstance(source, str | os.PathLike):
         is_dataset = hasattr(source, "with_format")
         rows = (row_sources.MemoryDataset if is_dataset else row_sources.MemoryTable)(name, source)
-        return Listing(row_entries(rows, "", options), memory=rows)
+        return _row_listing(rows, options, keep=True)
     if row_sources.HUB_DATASET.fullmatch(os.fspath(source)):
         dataset = row_sources.HubDataset.pinned(os.fspath(source))
-        return Listing(row_entries(dataset, "", options), memory=dataset)
+        return _row_listing(dataset, options, keep=True)
     path = absolute(source)
     if _is_folder(path):
         files = walk_files(path)
         if _is_saved_dataset(files):
-            return Listing(row_entries(row_sources.SavedDataset(path), "", options))
+            return _row_listing(row_sources.SavedDataset(path), options, keep=False)
         chosen = _corpus_files(files, source)
         if others := sorted({PurePosixPath(name).suffix for name in files.keys() - chosen.keys()}):
             note(f"Passing over {len(files) - len(chosen):,} other files ({' '.join(others[:8])}).")
         return _listing(chosen, options)
     if _exists(path):
-        return Listing(_file_entries(PurePosixPath(path).name, path, "", options))
+        name = PurePosixPath(path).name
+        return Listing(
+            _file_entries(name, path, "", options), partial(_guess_size, {name: path}, options)
+        )
     if files := match_files(path):
         return _listing(files, options)
     raise _absent(source)
@@ -93,7 +99,19 @@ def _is_saved_dataset(files: Files) -> bool:
 def _listing(files: Files, options: CorpusOptions) -> Listing:
     names = sorted(files, key=_natural_order)
     entries = chain.from_iterable(_file_entries(n, files[n], f"{n}/", options) for n in names)
-    return Listing(entries, len(names) if all(map(_may_be_image, names)) else None)
+    size = len(names) if all(map(_may_be_image, names)) else None
+    return Listing(entries, partial(_guess_size, files, options), size)
+
+
+def _row_listing(rows: row_sources.RowSource, options: CorpusOptions, *, keep: bool) -> Listing:
+    entries = row_entries(rows, "", options)
+    return Listing(entries, partial(rows.length, options), memory=rows if keep else None)
+
+
+def _guess_size(files: Files, options: CorpusOptions) -> int:
+    containers = {path: name for name, path in files.items() if not _may_be_image(name)}
+    held = guess_images(list(containers), lambda p: _file_entries(containers[p], p, "", options))
+    return len(files) - len(containers) + held
 
 
 def _file_entries(name: str, path: str, prefix: str, options: CorpusOptions) -> Iterator[Entry]:

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -58,6 +59,12 @@ class Entry(NamedTuple):
     locator: Locator
     data: bytes | UnreadableImage | None = None
     """None for a file that has yet to be read."""
+
+
+def total_size(sizes: Iterable[int | None]) -> int | None:
+    """The sum, if every size is known."""
+    sizes = list(sizes)
+    return None if None in sizes else sum(filter(None, sizes))
 
 
 def has_image_suffix(name: str) -> bool:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from mmaudit.errors import MmauditError
-from mmaudit.sources.corpus.entries import CorpusOptions
+from mmaudit.sources.corpus.entries import CorpusOptions, total_size
 from mmaudit.sources.files import open_input
 from mmaudit.sources.records import Row, read_rows
 from mmaudit.sources.records.arrow_rows import open_parquet
@@ -36,6 +36,10 @@ class RowSource(ABC):
 
     @abstractmethod
     def rows(self, part: str) -> Iterator[Row]: ...
+
+    def length(self, options: CorpusOptions) -> int | None:
+        """The number of rows, if it is known without reading them."""
+        return None
 
 
 class FileRows(RowSource):
@@ -66,6 +70,10 @@ class ParquetRows(RowSource):
             for batch in parquet.iter_batches(_PARQUET_BATCH_ROWS, row_groups=[int(part)]):
                 yield from batch.to_pylist()
 
+    def length(self, options: CorpusOptions) -> int:
+        with self._open() as parquet:
+            return int(parquet.metadata.num_rows)
+
     @contextmanager
     def _open(self) -> Iterator[Any]:
         with open_input(self.path) as file, open_parquet(file, self.path) as parquet:
@@ -91,10 +99,22 @@ class _DatasetRows(RowSource):
             for shard in range(_shard_count(dataset)):
                 yield f"{options.subset or ''}/{split}/{shard}", f"{split}/" if split else ""
 
+    def length(self, options: CorpusOptions) -> int | None:
+        splits = self.splits(options.subset)
+        names = [options.split] if options.split in splits else splits
+        return total_size(_length(splits[name], name) for name in names if name is not None)
+
     def rows(self, part: str) -> Iterator[Row]:
         subset, split, shard = part.rsplit("/", 2)
         dataset = self.splits(subset or None)[split]
         yield from read_rows(dataset.shard(_shard_count(dataset), int(shard), contiguous=True))
+
+
+def _length(dataset: Any, split: str) -> int | None:
+    if hasattr(dataset, "__len__"):
+        return len(dataset)
+    stated = (dataset.info.splits or {}).get(split)  # in a stream's dataset card
+    return (stated and stated.num_examples) or None
 
 
 def _shard_count(dataset: Any) -> int:
