@@ -28,6 +28,8 @@ from typing import (
 import msgspec
 
 from mmaudit.errors import MmauditError, explain_os_error
+from mmaudit.remote import with_urls
+from mmaudit.remote.runs import local_copy
 
 Location = str | os.PathLike[str]
 """A local path or an fsspec URL."""
@@ -58,7 +60,7 @@ class Input:
 class Output:
     """The run folder, `-o`."""
 
-    help: str = "Folder for the run: tables, report.html and manifest.json."
+    help: str = "Folder or URL for the run: tables, report.html and manifest.json."
     required: bool = True
     """On the command line. Python callers may leave it out if the parameter has a default."""
 
@@ -101,7 +103,7 @@ class Result(ABC):
     """What a command returns."""
 
     run: Path | None = None
-    """The run folder, if one was written."""
+    """The run folder, if one was written. For a remote run, its copy on this machine."""
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -154,15 +156,28 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
                 inputs += [v for v in as_list(value) if isinstance(v, str | os.PathLike)]
         token = current_call.set(Call(function.__name__, plain(bound.arguments), inputs))
         try:
+            for parameter in parameters(function):
+                if isinstance(parameter.role, Input) and not parameter.role.is_cache:
+                    bound.arguments[parameter.name] = _fetched(bound.arguments[parameter.name])
             return function(*bound.args, **bound.kwargs)
         except Stop as stop:
             return cast(R, stop.result)
+        except MmauditError as error:
+            error.args = (with_urls(str(error)),)
+            raise
         except OSError as error:
             raise explain_os_error(error) from error
         finally:
             current_call.reset(token)
 
     return checked
+
+
+def _fetched(value: Any) -> Any:
+    """With the local copy in place of each remote run, so that commands know only folders."""
+    if isinstance(value, list | tuple) and all(isinstance(v, str | os.PathLike) for v in value):
+        return [local_copy(location) for location in value]
+    return local_copy(value) if isinstance(value, str | os.PathLike) else value
 
 
 def parameters(function: Callable[..., Any]) -> list[Parameter]:

@@ -12,7 +12,12 @@ from mmaudit.mentions import sight
 from tests import tiny_models
 from tests.photo_set import PhotoSet
 
-pytest_plugins = ["tests.hub_server", "tests.ray_cluster", "tests.small_detector"]
+pytest_plugins = [
+    "tests.hub_server",
+    "tests.ray_cluster",
+    "tests.s3_server",
+    "tests.small_detector",
+]
 
 ROOT = Path(__file__).parent.parent
 
@@ -27,6 +32,7 @@ def private_environment(tmp_path_factory):
     """Keep tests out of the user's own store, and point subprocesses at this checkout."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MMAUDIT_STORE", str(tmp_path_factory.mktemp("store")))
+        patch.setenv("MMAUDIT_MIRROR", str(tmp_path_factory.mktemp("mirror")))
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
         # Tests of the detector name it. The others paint images in which there is nothing to see.
         patch.setattr(sight, "DEFAULT_DETECTOR", sight.NO_DETECTOR)

@@ -11,6 +11,7 @@ import msgspec
 
 from mmaudit.command import Input, Output, Parameter, Result, parameters, plain
 from mmaudit.errors import MmauditError
+from mmaudit.remote import with_urls
 
 
 def click_command(name: str, function: Callable[..., Result]) -> click.Command:
@@ -43,11 +44,14 @@ def click_command(name: str, function: Callable[..., Result]) -> click.Command:
 
 def _show(result: Result, as_json: bool) -> None:
     report = result.run and result.run / "report.html"
+    place = with_urls(str(result.run))
     if as_json:
-        paths = {"run": result.run, "report": report} if result.run else {}
+        paths = {"run": place, "report": report} if result.run else {}
         click.echo(msgspec.json.encode(plain(result.summary() | paths)).decode())
         return
     click.echo(result.describe())
+    if place != str(result.run):
+        click.echo(f"Run: {place}")
     if report:
         click.echo(f"Report: {report}")
 

@@ -14,8 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from mmaudit.atomic import is_partial
+from mmaudit.errors import MmauditError
+from mmaudit.runs.destination import files_under
 from mmaudit.sources.images import decode_image
-from mmaudit.store.layout import new_file
+from mmaudit.store.files import add_file, list_files, remove_file
 
 Pixels = NDArray[np.uint8]
 
@@ -34,6 +37,15 @@ _CLOSE_UP_PERCENT = 60
 
 
 def write_sample(folder: Path) -> Path:
+    """Leave the sample in `folder`, and nothing else that a corpus would take in."""
+    own = set()
+    found = (
+        [name for name in files_under(folder) if not is_partial(name)] if folder.is_dir() else []
+    )
+    if found and not any(name.partition("/")[0] in _PHOTOS for name in found):
+        raise MmauditError(
+            f"{folder} is where the sample goes, and holds {found[0]}. Move it away."
+        )
     for name, source in _PHOTOS.items():
         photo = np.asarray(decode_image((files("skimage") / "data" / source).read_bytes()))
         whole = _view(photo, 100, 50, 50)
@@ -44,12 +56,16 @@ def write_sample(folder: Path) -> Path:
             "middle": _view(photo, _CLOSE_UP_PERCENT, 50, 50),
             "bottom": _view(photo, _CLOSE_UP_PERCENT, 50, 100),
         }
+        held = list_files(folder / name)
         for view, pixels in views.items():
             Image.fromarray(pixels).save(bitmap := io.BytesIO(), "BMP")
             path, data = folder / name / f"{view}.bmp", bitmap.getvalue()
-            if not path.is_file() or path.read_bytes() != data:
-                with new_file(path) as file:
+            own.add(f"{name}/{path.name}")
+            if path.name not in held or not path.is_file() or path.read_bytes() != data:
+                with add_file(path) as file:
                     file.write(data)
+    for stale in set(found) - own:
+        remove_file(folder / stale)
     return folder
 
 

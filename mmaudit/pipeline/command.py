@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+from mmaudit.atomic import is_partial
 from mmaudit.command import Input, Location, Option, Output, command
 from mmaudit.pipeline.plan import read_plan
 from mmaudit.pipeline.result import PipelineRun
 from mmaudit.pipeline.reviews import adopt_decisions
 from mmaudit.pipeline.runner import Runner
+from mmaudit.remote.runs import local_copy
 from mmaudit.runs import read_manifest
 from mmaudit.runs.destination import REUSE, check_replaceable, recover, sole_writer
-from mmaudit.runs.manifest import MANIFEST
 from mmaudit.sources.files import local_path
 
 
@@ -19,10 +20,12 @@ def run(
     pipeline: Annotated[Location, Input("A YAML file with a name, a version and steps.")],
     *,
     output: Annotated[
-        Location | None, Output("Folder for the release. By default NAME-VERSION.", required=False)
+        Location | None,
+        Output("Folder or URL for the release. By default NAME-VERSION.", required=False),
     ] = None,
     steps: Annotated[
-        Location | None, Input("Folder for the steps' runs. By default NAME-steps, beside -o.")
+        Location | None,
+        Input("Folder for the steps' runs. By default NAME-steps, beside a local -o."),
     ] = None,
     set: Annotated[
         Sequence[str], Option("NAME=VALUE, for one of its variables. Repeat a NAME for a list.")
@@ -38,11 +41,15 @@ def run(
     plan = read_plan(pipeline, set, output, steps)
     inputs = [pipeline, *(location for step in plan.building for location in step.locations())]
     recover(plan.output)
-    check_replaceable(plan.output, inputs)
-    earlier = read_manifest(plan.output).release if (plan.output / MANIFEST).is_file() else None
+    replaced = check_replaceable(plan.output, inputs)
+    if earlier := replaced.release if replaced else None:
+        local_copy(plan.output)
 
     records = plan.steps_folder / REUSE
     with sole_writer(plan.steps_folder, records):
+        for leftover in records.iterdir():
+            if is_partial(leftover.name):
+                leftover.unlink()
         for step in plan.steps:
             recover(step.folder)
         for reviewed in filter(None, (plan.output if earlier else None, review)):

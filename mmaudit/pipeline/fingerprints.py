@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
+from mmaudit.atomic import write_whole
 from mmaudit.parallel import batched, usable_cores
 from mmaudit.progress import progress
-from mmaudit.runs.manifest import write_whole
 from mmaudit.sources.corpus.discovery import match_files, walk_files
 from mmaudit.sources.files import announce_read, remote_filesystem
 

@@ -13,7 +13,8 @@ from mmaudit.errors import MmauditError
 from mmaudit.pipeline.document import Node, read_document, spelling, suggestion
 from mmaudit.pipeline.values import NAME, Scope, Text
 from mmaudit.releases.steps import Label
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.remote import RemoteFolder
+from mmaudit.sources.files import is_remote, local_path, working_folder
 
 RELEASE, SAMPLE = "release", "sample"
 
@@ -80,8 +81,8 @@ def read_plan(
     scope = Scope(Path.cwd() if is_remote(file) else local_path(file).absolute().parent.resolve())
     _read_variables(scope, top.get("variables"), settings)
     label = _label(scope, top)
-    release = _folder(output or f"{label.name}-{label.version}", "-o")
-    work = _folder(steps_folder or release.parent / f"{label.name}-steps", "--steps")
+    release = working_folder(output or f"{label.name}-{label.version}", "-o").resolve()
+    work = _steps_folder(steps_folder, label, release)
     if release.is_relative_to(work) or work.is_relative_to(release):
         raise MmauditError(f"-o {release} and --steps {work} overlap. Name two separate folders.")
 
@@ -101,10 +102,14 @@ def read_plan(
     return Plan(file, text, label, steps[:end], steps[end:], released, release, work, scope.folders)
 
 
-def _folder(location: Location, flag: str) -> Path:
-    if is_remote(location):
-        raise MmauditError(f"{flag} {location} is remote. Name a local or mounted folder.")
-    return local_path(location).resolve()
+def _steps_folder(named: Location | None, label: Label, release: Path) -> Path:
+    if named and is_remote(named):
+        raise MmauditError(
+            f"--steps {named} is remote. Name a local or mounted folder for these working files: "
+            "a remote -o gets all that the release needs."
+        )
+    beside = Path.cwd() if RemoteFolder.behind(release) else release.parent
+    return local_path(named or beside / f"{label.name}-steps").resolve()
 
 
 def _label(scope: Scope, top: dict[str, Node]) -> Label:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from mmaudit.atomic import write_whole
 from mmaudit.errors import MmauditError
 from mmaudit.models.lookup import is_current
 from mmaudit.pipeline.fingerprints import Fingerprints, Signature, digest, signature
 from mmaudit.runs import read_manifest
 from mmaudit.runs.integrity import file_faults
-from mmaudit.runs.manifest import MANIFEST, write_whole
+from mmaudit.runs.manifest import MANIFEST
 from mmaudit.sources.files import is_remote, listening_to_reads
 
 Key = Mapping[str, str | None]

@@ -9,7 +9,7 @@ from mmaudit.progress import note
 from mmaudit.releases.building import STEPS
 from mmaudit.reports import count
 from mmaudit.runs import read_manifest
-from mmaudit.runs.decisions import DECISIONS, KEY_COLUMNS, read_decisions, save_decisions
+from mmaudit.runs.decisions import KEY_COLUMNS, logs_of, read_decisions, save_decisions
 
 
 def adopt_decisions(release: Path, steps: Sequence[Step]) -> None:
@@ -32,4 +32,4 @@ def adopt_decisions(release: Path, steps: Sequence[Step]) -> None:
 
 
 def _log(run: Path) -> bytes:
-    return (run / DECISIONS).read_bytes() if (run / DECISIONS).is_file() else b""
+    return b"".join(log.read_bytes() for log in logs_of(run))

@@ -12,11 +12,13 @@ from mmaudit.command import Input, Location, Option, Output, Result, command, cu
 from mmaudit.errors import MmauditError, without_tokens
 from mmaudit.progress import note
 from mmaudit.publishing.contents import Request
+from mmaudit.remote import with_urls
 from mmaudit.reports import count
 from mmaudit.runs import SKIPPED_SCHEMA
 from mmaudit.runs.dataset import Dataset, content_id, open_dataset
-from mmaudit.runs.destination import output_folder, staged
+from mmaudit.runs.destination import staged
 from mmaudit.runs.publications import Publication, record_publication
+from mmaudit.sources.files import working_folder
 
 if TYPE_CHECKING:
     from mmaudit.publishing.hub import Repository
@@ -120,7 +122,7 @@ def publish(
     )
     if output is None:
         return _to_hub(dataset, request, public)
-    destination = output_folder(output)
+    destination = working_folder(output, "-o")
     with staged(destination, current_call.get().inputs) as folder:
         tree = Tree(dataset, request)
         tree.write(folder)
@@ -167,8 +169,8 @@ def _to_hub(dataset: Dataset, request: Request, public: bool) -> Published:
     record = Publication(request.repo_id, request.tag, published.commit or "", published.content_id)
     try:
         record_publication(dataset.run, record)
-    except OSError as error:
-        note(f"Published, but this could not be noted in {dataset.run}: {error.strerror}.")
+    except (OSError, MmauditError) as error:
+        note(with_urls(f"Published, but this could not be noted in {dataset.run}: {error}"))
     return replace(published, url=repository.url, private=repository.is_private)
 
 

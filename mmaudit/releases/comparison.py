@@ -10,6 +10,7 @@ from mmaudit.progress import note
 from mmaudit.releases.examples import Example, examples
 from mmaudit.releases.matching import CHANGES, TableDifference, Version, compare_tables
 from mmaudit.releases.settings import differing_settings
+from mmaudit.remote import with_urls
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, new_run, read_manifest
 from mmaudit.runs.dataset import open_dataset
@@ -126,7 +127,7 @@ def diff(
     """
     manifests = [read_manifest(local_path(folder)) for folder in (old, new)]
     first, second = (
-        f"{m.release.name} {m.release.version}" if m.release else str(folder)
+        f"{m.release.name} {m.release.version}" if m.release else with_urls(str(folder))
         for m, folder in zip(manifests, (old, new), strict=True)
     )
     with new_run(output) as run:

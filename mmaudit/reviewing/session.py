@@ -12,6 +12,7 @@ import polars as pl
 from mmaudit.benchmarks.paired.questions import PATTERNS, fault, tidied
 from mmaudit.errors import MmauditError
 from mmaudit.releases.building import PIPELINE
+from mmaudit.remote import with_urls
 from mmaudit.reviewing.findings import Finding, Findings
 from mmaudit.runs.decisions import (
     Decision,
@@ -43,7 +44,7 @@ class Session:
 
     @property
     def next_step(self) -> str:
-        run = shlex.quote(str(self.run))
+        run = shlex.quote(with_urls(str(self.run)))
         if (self.run / PIPELINE).is_file():
             return f"To apply the decisions, run its pipeline again with --review {run}"
         if (self.run.resolve().parent / REUSE).is_dir():

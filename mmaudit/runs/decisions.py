@@ -7,10 +7,12 @@ a rerun, and the last line about a finding counts.
 import hashlib
 import os
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
@@ -19,7 +21,10 @@ import polars as pl
 
 from mmaudit.command import Input, Location
 from mmaudit.errors import MmauditError
+from mmaudit.remote import RemoteFolder
+from mmaudit.remote.runs import add_to_run
 from mmaudit.runs.destination import DECISIONS as DECISIONS
+from mmaudit.runs.destination import REVIEW, is_log
 
 FORMAT_VERSION = 1
 REJECTED = "rejected in review"
@@ -40,6 +45,7 @@ ReviewOption = Annotated[
 ]
 
 _SECONDS_FOR_A_SWAP = 10
+_SITTING = uuid.uuid4()
 
 
 class PairQuestion(msgspec.Struct, frozen=True):
@@ -91,6 +97,9 @@ class _Header(msgspec.Struct):
     format_version: int
 
 
+_HEADER = msgspec.json.encode(_Header("mmaudit-review", FORMAT_VERSION)) + b"\n"
+
+
 def _key(kind: FindingKind, finding: Mapping[str, str]) -> Key:
     key = tuple(finding[name] for name in KEY_COLUMNS[kind])
     return tuple(sorted(key)) if kind == "pair" else key
@@ -138,17 +147,19 @@ class Decisions:
 
 
 def read_decisions(kind: FindingKind, *runs: Path) -> Decisions:
-    """Where several runs have a decision about one finding, the newest counts."""
+    """Where several logs have a decision about one finding, the newest counts."""
     latest: dict[Key, Decision] = {}
-    for run in runs:
-        own = {d.key: d for d in _read_log(run / DECISIONS) if d.kind == kind}
+    for log in chain.from_iterable(map(logs_of, runs)):
+        own = {d.key: d for d in _read_log(log) if d.kind == kind}
         latest |= {k: d for k, d in own.items() if k not in latest or d.time >= latest[k].time}
     return Decisions(kind, latest)
 
 
+def logs_of(run: Path) -> list[Path]:
+    return sorted(path for path in run.glob(f"{REVIEW}/*") if is_log(f"{REVIEW}/{path.name}"))
+
+
 def _read_log(path: Path) -> Iterator[Decision]:
-    if not path.exists():
-        return
     decode = msgspec.json.Decoder(Decision).decode
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
@@ -190,6 +201,8 @@ def _is_whole(line: str | bytes) -> bool:
 
 def save_decisions(run: Path, decisions: Sequence[Decision]) -> None:
     """Return once they are on the disk, even if a rerun is replacing the folder."""
+    if remote := RemoteFolder.behind(run):
+        return _save_remotely(remote, decisions)
     path, deadline = run / DECISIONS, time.monotonic() + _SECONDS_FOR_A_SWAP
     while time.monotonic() < deadline:
         try:
@@ -199,10 +212,17 @@ def save_decisions(run: Path, decisions: Sequence[Decision]) -> None:
                 # A rerun moves the folder away before it copies the log. So if the log is
                 # still in place after the write, any copy will have these lines.
                 if os.path.samestat(os.fstat(log.fileno()), path.stat()):
-                    return
+                    return None
         except FileNotFoundError:
             time.sleep(0.01)
     raise MmauditError(f"{run} is gone, so nothing was saved. Move it back, or make it again.")
+
+
+def _save_remotely(remote: RemoteFolder, decisions: Sequence[Decision]) -> None:
+    """An object cannot be appended to, so each process rewrites a log that is its own."""
+    name = f"{REVIEW}/decisions-{uuid.uuid5(_SITTING, str(os.getpid())).hex}.jsonl"
+    lines = msgspec.json.Encoder().encode_lines(decisions)
+    add_to_run(remote, name, (remote.read(name) or _HEADER) + lines)
 
 
 def _append(log: IO[bytes], decisions: Iterable[Decision]) -> None:
@@ -217,7 +237,7 @@ def _append(log: IO[bytes], decisions: Iterable[Decision]) -> None:
         else:
             size = log.truncate(size - len(last))
     if not size:
-        lines = msgspec.json.encode(_Header("mmaudit-review", FORMAT_VERSION)) + b"\n" + lines
+        lines = _HEADER + lines
     log.write(lines)
     log.flush()
     os.fsync(log.fileno())

@@ -1,18 +1,24 @@
 """Making a folder appear whole, and replacing nothing but an earlier run."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from mmaudit.atomic import is_partial
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
+from mmaudit.remote import RemoteFolder
+from mmaudit.remote.claims import WORKSPACE, busy
+from mmaudit.remote.mirror import can_be_mirrored
+from mmaudit.remote.runs import fetch_run, uploading
 from mmaudit.runs.manifest import MANIFEST, Manifest, read_manifest
 from mmaudit.runs.publications import PUBLISHED, read_publications
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.files import is_remote, working_folder
 
 REVIEW = "review"
 """The folder of a run that holds people's decisions. It outlives the run's other files."""
@@ -20,48 +26,56 @@ DECISIONS = f"{REVIEW}/decisions.jsonl"
 REUSE = ".reuse"
 """Beside the runs of a pipeline's steps: the folder of what lets them be reused."""
 
+_LOG = re.compile(rf"{REVIEW}/decisions(-[0-9a-f]{{32}})?\.jsonl")
 _FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-
-
-def output_folder(output: Location) -> Path:
-    if is_remote(output):
-        raise MmauditError(f"-o {output} is remote. Name a local or mounted folder.")
-    return local_path(output)
 
 
 @contextmanager
 def staged(destination: Path, inputs: Sequence[Location]) -> Iterator[Path]:
     """Yield an empty folder that takes `destination`'s place if the block succeeds."""
     destination = destination.resolve()
-    workspace = workspace_of(destination)
+    workspace, remote = workspace_of(destination), RemoteFolder.behind(destination)
     new, old = workspace / "new", workspace / "old"
     check_replaceable(destination, inputs)
-    with sole_writer(destination, workspace):
-        try:
-            _settle(destination, new, old)
-            new.mkdir()
-            yield new
-            check_replaceable(destination, inputs)
-            if destination.exists():
-                destination.rename(old)
-            if (old / REVIEW).exists():
-                shutil.copytree(old / REVIEW, new / REVIEW)
-            new.rename(destination)
-        finally:
-            _settle(destination, new, old)
-            shutil.rmtree(workspace, ignore_errors=True)
+    with _sole_workspace(destination), uploading(remote) if remote else nullcontext() as upload:
+        new.mkdir()
+        yield new
+        if upload:
+            upload.send({name: new / name for name in files_under(new)})
+        earlier = check_replaceable(destination, inputs)
+        if upload:
+            upload.swap([MANIFEST, *earlier.outputs] if earlier else [])
+            return
+        if destination.exists():
+            destination.rename(old)
+        if (old / REVIEW).exists():
+            shutil.copytree(old / REVIEW, new / REVIEW)
+        new.rename(destination)
 
 
 def recover(destination: Path) -> None:
     """Put back a run that a killed command had moved aside, and its review with it."""
-    if (workspace := workspace_of(destination)).is_dir():
-        with sole_writer(destination, workspace):
-            _settle(destination, workspace / "new", workspace / "old")
-            shutil.rmtree(workspace, ignore_errors=True)
+    if workspace_of(destination).is_dir():
+        with _sole_workspace(destination):
+            pass
 
 
 def workspace_of(destination: Path) -> Path:
-    return destination.parent / f".{destination.name}.mmaudit-partial"
+    if remote := RemoteFolder.behind(destination):
+        return remote.records / "workspace"
+    return destination.parent / f".{destination.name}{WORKSPACE}"
+
+
+@contextmanager
+def _sole_workspace(destination: Path) -> Iterator[None]:
+    workspace = workspace_of(destination)
+    with sole_writer(destination, workspace):
+        _settle(destination, workspace)
+        try:
+            yield
+        finally:
+            _settle(destination, workspace)
+            shutil.rmtree(workspace, ignore_errors=True)
 
 
 @contextmanager
@@ -72,18 +86,17 @@ def sole_writer(destination: Path, workspace: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise MmauditError(
-            f"Another mmaudit command is writing {destination}. Wait for it, or choose another -o."
-        ) from None
+        raise busy(destination) from None
     try:
         yield
     finally:
         lock.release()
 
 
-def _settle(destination: Path, new: Path, old: Path) -> None:
+def _settle(destination: Path, workspace: Path) -> None:
     """Clear the workspace, first undoing a swap that stopped halfway."""
-    if old.exists() and not destination.exists():
+    new, old = workspace / "new", workspace / "old"
+    if old.exists() and not (destination / MANIFEST).exists():
         old.rename(destination)
     shutil.rmtree(new, ignore_errors=True)
     if old.exists():
@@ -91,13 +104,17 @@ def _settle(destination: Path, new: Path, old: Path) -> None:
         shutil.rmtree(old.rename(new), ignore_errors=True)
 
 
-def check_replaceable(destination: Path, inputs: Sequence[Location]) -> None:
+def check_replaceable(destination: Path, inputs: Sequence[Location]) -> Manifest | None:
+    """Return the manifest of the earlier run, if there is one."""
     for location in inputs:
-        if not is_remote(location) and local_path(location).resolve().is_relative_to(destination):
+        if _lies_within(location, destination):
             raise MmauditError(f"-o {destination} holds the input {location}. Choose another -o.")
-    if not destination.exists():
-        return
-    if not destination.is_dir():
+    names: Iterable[str] = ()
+    if remote := RemoteFolder.behind(destination):
+        names = fetch_run(remote, lambda name: name in (MANIFEST, PUBLISHED) or is_log(name))
+    elif destination.is_dir():
+        names = files_under(destination)
+    if names == [""] or (not remote and destination.exists() and not destination.is_dir()):
         raise MmauditError(f"-o {destination} is a file. Name a new or empty folder.")
     if destination == Path.cwd():
         raise MmauditError("-o is the current folder, which cannot be replaced. Name a new folder.")
@@ -107,20 +124,33 @@ def check_replaceable(destination: Path, inputs: Sequence[Location]) -> None:
             f"-o {destination} is published as {published[-1].repo_id} at {published[-1].tag}, "
             "and a published release is never replaced. Name a new folder for the next version."
         )
-    if name := next(foreign_files(destination, earlier), None):
+    if name := next(foreign_files(names, earlier), None):
         raise MmauditError(
             f"-o {destination} holds {name}, which no earlier run wrote. "
             "Move it away, or name a new or empty folder."
         )
+    return earlier
 
 
-def foreign_files(folder: Path, manifest: Manifest | None) -> Iterator[str]:
-    """The files in `folder` that are not part of the run that `manifest` describes."""
+def _lies_within(location: Location, folder: Path) -> bool:
+    if is_remote(location) and not can_be_mirrored(os.fspath(location)):
+        return False
+    return working_folder(location, "The input").resolve().is_relative_to(folder)
+
+
+def foreign_files(names: Iterable[str], manifest: Manifest | None) -> Iterator[str]:
+    """Those of a folder's files that are not part of the run that `manifest` describes."""
     own = {MANIFEST, PUBLISHED, *manifest.outputs} if manifest else set()
-    for name in files_under(folder):
-        is_decision = name.startswith(f"{REVIEW}/") if own else name == DECISIONS
-        if name not in own and not is_decision and Path(name).name not in _FILE_MANAGER_LITTER:
+    for name in names:
+        is_decision = name.startswith(f"{REVIEW}/") if own else is_log(name)
+        is_litter = Path(name).name in _FILE_MANAGER_LITTER or is_partial(name)
+        if name not in own and not is_decision and not is_litter:
             yield name
+
+
+def is_log(name: str) -> bool:
+    """Whether a run's file holds decisions. A remote run has one for each sitting."""
+    return bool(_LOG.fullmatch(name))
 
 
 def files_under(folder: Path) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from mmaudit.parallel import usable_cores
-from mmaudit.runs.destination import foreign_files
+from mmaudit.runs.destination import files_under, foreign_files
 from mmaudit.runs.manifest import Manifest, OutputRecord
 from mmaudit.sources.files import sha256_file
 
@@ -28,5 +28,5 @@ def file_faults(run: Path, manifest: Manifest) -> Iterator[tuple[str, Fault]]:
         for name, fault in zip(manifest.outputs, faults, strict=True):
             if fault:
                 yield name, fault
-    for name in foreign_files(run, manifest):
+    for name in foreign_files(files_under(run), manifest):
         yield name, "extra"

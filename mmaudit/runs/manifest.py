@@ -1,6 +1,7 @@
 """`manifest.json`: what went into a run, and what came out."""
 
 import platform
+import re
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from mmaudit.atomic import write_whole
 from mmaudit.errors import MmauditError
+from mmaudit.remote.runs import MANIFEST as MANIFEST
 from mmaudit.runs.declaration import DatasetRecord
 
-MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 
 # Module -> distribution, for the libraries that can move a number.
@@ -116,7 +118,8 @@ class _Version(msgspec.Struct):
 def read_manifest(run: Path) -> Manifest:
     path = run / MANIFEST
     if not path.is_file():
-        raise MmauditError(f"{run} is not a run: it has no {MANIFEST}. Name a folder made by -o.")
+        name = re.sub(r"^(\w\w+):/", r"\1://", str(run))  # a URL loses a slash in a Path
+        raise MmauditError(f"{name} is not a run: it has no {MANIFEST}. Name a folder made by -o.")
     data = path.read_bytes()
     try:
         version = msgspec.json.decode(data, type=_Version).format_version
@@ -133,13 +136,11 @@ def read_manifest(run: Path) -> Manifest:
 
 
 def write_json(path: Path, record: object) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+    write_whole(path, formatted(record))
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(data)
-    partial.replace(path)
+def formatted(record: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"
 
 
 def library_versions() -> dict[str, str]:

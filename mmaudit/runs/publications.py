@@ -4,8 +4,11 @@ from pathlib import Path
 
 import msgspec
 
+from mmaudit.atomic import write_whole
 from mmaudit.errors import MmauditError
-from mmaudit.runs.manifest import write_json
+from mmaudit.remote import RemoteFolder
+from mmaudit.remote.runs import add_to_run, fetch_run
+from mmaudit.runs.manifest import formatted
 
 PUBLISHED = "published.json"
 
@@ -33,5 +36,11 @@ def read_publications(run: Path) -> list[Publication]:
 
 
 def record_publication(run: Path, publication: Publication) -> None:
+    if remote := RemoteFolder.behind(run):
+        fetch_run(remote, PUBLISHED.__eq__)
     publications = dict.fromkeys([*read_publications(run), publication])
-    write_json(run / PUBLISHED, _Published(1, list(publications)))
+    data = formatted(_Published(1, list(publications)))
+    if remote:
+        add_to_run(remote, PUBLISHED, data)
+    else:
+        write_whole(run / PUBLISHED, data)

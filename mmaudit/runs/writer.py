@@ -13,13 +13,14 @@ import polars as pl
 from mmaudit.command import Call, Location, Result, current_call, plain
 from mmaudit.errors import without_secrets
 from mmaudit.progress import note
+from mmaudit.remote.mirror import mirror_pattern, with_urls
 from mmaudit.runs import manifest
 from mmaudit.runs.decisions import Decision, Decisions, FindingKind, read_decisions, save_decisions
 from mmaudit.runs.declaration import DatasetRecord, ImageColumn, Kind, TableRecord
-from mmaudit.runs.destination import files_under, output_folder, staged
+from mmaudit.runs.destination import files_under, staged
 from mmaudit.runs.manifest import Counts, InputRecord, Manifest, ModelRecord, OutputRecord
 from mmaudit.sources.conversations import WRAPPERS
-from mmaudit.sources.files import is_remote, local_path, sha256_file
+from mmaudit.sources.files import is_remote, local_path, sha256_file, working_folder
 
 SKIPPED_SCHEMA = pl.Schema({"id": pl.String, "reason": pl.String})
 
@@ -41,7 +42,7 @@ class Run:
     def add_input(self, role: str, location: Location, sha256: str | None = None) -> None:
         """Record an input. Without `sha256` it is a file, and is hashed in the background."""
         digest = sha256 or self._hasher.submit(sha256_file, location)
-        self._inputs.append((role, without_secrets(os.fspath(location)), digest))
+        self._inputs.append((role, _recorded(os.fspath(location)), digest))
 
     def declare(
         self,
@@ -58,7 +59,7 @@ class Run:
         root = None if images is None else without_secrets(os.fspath(images))
         if images is not None and not is_remote(images):
             folder, own = local_path(images).resolve(), self.path.resolve()
-            root = str(folder.relative_to(own) if folder.is_relative_to(own) else folder)
+            root = with_urls(str(folder.relative_to(own) if folder.is_relative_to(own) else folder))
         self._dataset = DatasetRecord(kind, list(tables), root, index)
 
     def declare_instructions(
@@ -105,7 +106,7 @@ class Run:
             format_version=manifest.FORMAT_VERSION,
             command=self._call.function,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            options=_without_secrets(self._call.arguments),
+            options=_recorded(self._call.arguments),
             inputs=[
                 InputRecord(role, place, digest if isinstance(digest, str) else digest.result())
                 for role, place, digest in self._inputs
@@ -121,6 +122,8 @@ class Run:
 
 
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
+    if table.schema.get("path") == pl.String:  # where an image's bytes are
+        table = table.with_columns(pl.col("path").str.replace(mirror_pattern(), "${1}://"))
     with path.open("wb") as file:
         try:
             table.write_parquet(file)
@@ -148,7 +151,7 @@ def new_run(output: Location | None) -> Iterator[Run | None]:
     if output is None:
         yield None
         return
-    call, path = current_call.get(), output_folder(output)
+    call, path = current_call.get(), working_folder(output, "-o")
     with staged(path, call.inputs) as staging, ThreadPoolExecutor(2) as hasher:
         run = Run(path, staging, call, hasher)
         yield run
@@ -173,9 +176,10 @@ def decisions_for(run: Run | None, kind: FindingKind, review: Location | None) -
     return decisions
 
 
-def _without_secrets(value: Any) -> Any:
+def _recorded(value: Any) -> Any:
+    """With URLs for mirrors, which mean nothing on another machine, and with no secrets."""
     if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
+        return {key: _recorded(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
-    return without_secrets(value) if isinstance(value, str) else value
+        return [_recorded(item) for item in value]
+    return without_secrets(with_urls(value)) if isinstance(value, str) else value

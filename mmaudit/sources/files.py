@@ -5,10 +5,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
+from mmaudit.remote import mirror_of
+from mmaudit.remote.filesystems import remote_filesystem as remote_filesystem
 
 # Not a context variable, which the threads that read images would not see.
 _listeners: list[Callable[[str], None]] = []
@@ -39,24 +41,19 @@ def local_path(location: Location) -> Path:
     return path if os.path.lexists(path) else Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def working_folder(location: Location, flag: str) -> Path:
+    """Where a run or a store is written: the folder itself, or a URL's mirror."""
+    return mirror_of(os.fspath(location), flag) if is_remote(location) else local_path(location)
+
+
 def open_binary(location: Location) -> IO[bytes]:
     """Open for reading. Raises OSError, for callers that skip what they cannot read."""
     announce_read(location)
     if not is_remote(location):
         # Not through fsspec, which would read `*`, `[` and `::` in a name as syntax.
         return local_path(location).open("rb")
-    filesystem, path = remote_filesystem(location)
+    filesystem, path = remote_filesystem(os.fspath(location))
     return cast(IO[bytes], filesystem.open(path, "rb"))
-
-
-def remote_filesystem(location: Location) -> tuple[Any, str]:
-    import fsspec
-
-    try:
-        filesystem, path = fsspec.core.url_to_fs(os.fspath(location))
-    except (ImportError, ValueError) as error:  # fsspec's text names the package to install
-        raise MmauditError(f"Cannot open {location}: {error}") from error
-    return filesystem, path
 
 
 def open_input(location: Location) -> IO[bytes]:

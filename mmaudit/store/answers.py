@@ -12,7 +12,7 @@ from mmaudit.models.chat import ChatModel, Decoding, Prompt, Reply, Scene
 from mmaudit.models.chat.exchange import digest
 from mmaudit.parallel import batched
 from mmaudit.progress import note, progress
-from mmaudit.store.layout import new_file
+from mmaudit.store.files import add_file, stored_files
 
 _SECONDS_BETWEEN_SAVES = 5
 _MOST_PROMPTS_IN_SCENE = 128  # a stopped run loses the scene that it was at
@@ -56,7 +56,7 @@ class CachedAnswers:
 def _read(folder: Path) -> dict[str, Reply]:
     """Files are named by their time, so a refreshed reply hides the older one."""
     replies: dict[str, Reply] = {}
-    for path in sorted(folder.glob("[!.]*.json")):
+    for path in stored_files(folder, ".json"):
         try:
             replies |= msgspec.json.decode(path.read_bytes(), type=dict[str, Reply])
         except ValueError:
@@ -66,7 +66,7 @@ def _read(folder: Path) -> dict[str, Reply]:
 
 def _save(folder: Path, replies: dict[str, Reply]) -> None:
     if replies:
-        with new_file(folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json") as file:
+        with add_file(folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json") as file:
             file.write(msgspec.json.encode(replies))
 
 

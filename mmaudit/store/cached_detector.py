@@ -17,6 +17,7 @@ import polars as pl
 from mmaudit.models.detectors import DetectorModel
 from mmaudit.progress import note
 from mmaudit.sources.images import decode_image
+from mmaudit.store.files import stored_files
 from mmaudit.store.layout import model_folder
 from mmaudit.store.shards import SHARD_SECONDS, write_parquet
 
@@ -84,7 +85,7 @@ class CachedDetector:
         return stored | self._unsaved.get(sha256, {})
 
     def _shards(self) -> Iterator[pl.DataFrame]:
-        for path in sorted(self._folder.glob("*.parquet")):
+        for path in stored_files(self._folder, ".parquet"):
             try:
                 yield pl.read_parquet(path.read_bytes(), schema=_SHARD)
             except (OSError, pl.exceptions.PolarsError) as error:

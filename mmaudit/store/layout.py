@@ -1,12 +1,8 @@
-"""The store's folders. Files are only ever added, and appear whole, so no lock is needed."""
+"""The store's folders, and its format's version."""
 
 import os
-import time
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 import msgspec
 
@@ -14,12 +10,13 @@ from mmaudit.command import Location
 from mmaudit.errors import MmauditError
 from mmaudit.models import ImageModel
 from mmaudit.models.detectors import DetectorModel
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.remote import RemoteFolder
+from mmaudit.remote.mirror import cache_folder
+from mmaudit.runs.manifest import formatted
+from mmaudit.sources.files import working_folder
+from mmaudit.store.files import add_file
 
 FORMAT_VERSION = 1
-
-_PARTIAL = ".partial"
-_SECONDS_UNTIL_ABANDONED = 24 * 3600
 
 
 class _Format(msgspec.Struct):
@@ -28,19 +25,19 @@ class _Format(msgspec.Struct):
 
 
 def open_store(location: Location | None) -> Path:
-    """The store's folder, made if need be. By default $MMAUDIT_STORE, else in the user's cache."""
-    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    location = location or os.environ.get("MMAUDIT_STORE") or f"{cache}/mmaudit/store"
-    if is_remote(location):
-        raise MmauditError(f"--store {location} is remote. Name a local or mounted folder.")
-    store = local_path(location).resolve()
+    """The store's folder, made if need be. By default $MMAUDIT_STORE, else in the user's cache.
+
+    For a URL it is the mirror. What goes through `store.files` is then shared; all else is local.
+    """
+    location = location or os.environ.get("MMAUDIT_STORE") or cache_folder() / "store"
+    store = working_folder(location, "--store").resolve()
     if store.is_file():
         raise MmauditError(f"--store {location} is a file. Name a folder.")
+    store.mkdir(parents=True, exist_ok=True)
     marker = store / "store.json"
-    if not marker.exists():
-        _write_json(marker, _Format("mmaudit-store", FORMAT_VERSION))
+    data = _described(marker, _Format("mmaudit-store", FORMAT_VERSION))
     try:
-        version = msgspec.json.decode(marker.read_bytes(), type=_Format).format_version
+        version = msgspec.json.decode(data, type=_Format).format_version
     except msgspec.DecodeError as error:
         raise MmauditError(f"{marker} is not mmaudit's ({error}). Pass another --store.") from None
     if version > FORMAT_VERSION:
@@ -53,34 +50,19 @@ def open_store(location: Location | None) -> Path:
 
 def model_folder(store: Path, model: ImageModel | DetectorModel) -> Path:
     folder = store / model.key
-    if not (folder / "model.json").exists():
-        described = {"name": model.name, "commit": model.commit} | model.identity()
-        _write_json(folder / "model.json", described)
-    for leftover in folder.glob(f"*/.*{_PARTIAL}"):
-        with suppress(OSError):  # another run may be clearing it too
-            if time.time() - leftover.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
-                leftover.unlink()
+    _described(
+        folder / "model.json", {"name": model.name, "commit": model.commit} | model.identity()
+    )
     return folder
 
 
-@contextmanager
-def new_file(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that takes its name only once all of it is on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        error.filename = str(path.parent)
-        raise
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _write_json(path: Path, value: object) -> None:
-    with new_file(path) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+def _described(path: Path, description: object) -> bytes:
+    """The file's content, which is `description` unless it was there already."""
+    if remote := RemoteFolder.behind(path.parent):
+        data = remote.read(path.name)
+    else:
+        data = path.read_bytes() if path.exists() else None
+    if data is None:
+        with add_file(path) as file:
+            file.write(data := formatted(description))
+    return data

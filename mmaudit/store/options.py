@@ -13,7 +13,8 @@ Subset = Annotated[str | None, Option("Subset (configuration) of a dataset on th
 Store = Annotated[
     Location | None,
     Input(
-        "Cache of vectors and answers. By default $MMAUDIT_STORE, else ~/.cache/mmaudit/store.",
+        "Cache of vectors and answers: a folder or URL. "
+        "By default $MMAUDIT_STORE, else ~/.cache/mmaudit/store.",
         is_cache=True,
     ),
 ]

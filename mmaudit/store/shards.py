@@ -1,12 +1,17 @@
 """One model's vectors at one precision: `NAME.npy`, with its rows' hashes in `NAME.parquet`."""
 
 import errno
+import functools
 import io
+import itertools
+import os
 import shutil
+import statistics
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,54 +19,141 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmaudit.errors import MmauditError
+from mmaudit.parallel import batched, usable_cores
 from mmaudit.progress import note
-from mmaudit.store.layout import new_file
+from mmaudit.remote import with_urls
+from mmaudit.store.files import add_file, clear_abandoned, fetch_files, list_files
+from mmaudit.store.shard_index import ShardIndex, keys_of
 
-INDEX_SCHEMA = pl.Schema({"sha256": pl.String, "file": pl.String, "row": pl.Int64})
-
-# A kill loses at most this much work.
+# A kill loses at most this much work, and the shard that is being saved.
 SHARD_SECONDS = 10
 SHARD_ROWS = 32_768
 
+_SHARDS_AT_ONCE = 64
+_NPY_HEADER_BYTES = 128
 _MOST_BYTES_IN_MEMORY = 1 << 30
 
 
 class Shards:
+    """Those that were there when it was made or refreshed, and those written through it."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._seen: set[str] = set()
-        self.index = INDEX_SCHEMA.to_frame()
-        """Sorted by sha256, each once. `file` is the path of a `.npy`."""
+        self._names: list[str] = []
+        self._index = ShardIndex()
         self.refresh()
 
     def refresh(self) -> None:
-        """Take in the shards that have appeared, whoever wrote them."""
-        new = sorted(p for p in self._folder.glob("*.parquet") if p.name not in self._seen)
-        self._seen.update(path.name for path in new)
-        if new:
-            index = pl.concat([self.index, *map(_read_index, new)])
-            self.index = index.unique("sha256", keep="first").sort("sha256").rechunk()
+        """Take in the shards that have appeared, whoever wrote them. No vector is read."""
+        sizes = list_files(self._folder)
+        begun = [name.removesuffix(".npy") for name in sizes if name.endswith(".npy")]
+        clear_abandoned(self._folder, [f"{n}.npy" for n in begun if f"{n}.parquet" not in sizes])
+        new = [name for name in begun if f"{name}.parquet" in sizes and name not in self._seen]
+        fetch_files(self._folder, [f"{name}.parquet" for name in new])
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            for names in batched(new, _SHARDS_AT_ONCE):
+                keys = dict(zip(names, pool.map(self._read, names), strict=True))
+                self._take_in(self._whole(keys, sizes))
 
     def holds(self, hashes: pl.Series) -> NDArray[np.bool_]:
-        known = self.index["sha256"]
-        if known.is_empty():
-            return np.zeros(len(hashes), dtype=bool)
-        at = known.search_sorted(hashes).clip(0, len(known) - 1)
-        return (known.gather(at) == hashes).to_numpy()
+        return self._index.find(keys_of(hashes))["row"].is_not_null().to_numpy()
+
+    def places(self, hashes: pl.Series) -> pl.DataFrame:
+        """`file` (the path of a `.npy`) and `row` for each hash, or nulls."""
+        return self._places(keys_of(hashes))
+
+    def places_in_both(self, other: "Shards", most: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Here and in `other`, the places of up to `most` images that both have."""
+        keys = self._index.common_keys(other._index, most)
+        return self._places(keys), other._places(keys)
+
+    @functools.cached_property
+    def index(self) -> pl.DataFrame:
+        """sha256, file and row of every vector. It takes five times the memory of the rest."""
+        tables = (pl.read_parquet(self._folder / f"{n}.parquet", glob=False) for n in self._names)
+        hashes = pl.concat([pl.DataFrame(schema={"sha256": pl.String}), *tables]).unique()
+        return hashes.hstack(self.places(hashes["sha256"]))
 
     @contextmanager
     def writing(self) -> Iterator["_Writer"]:
-        writer = _Writer(self._folder)
+        written: dict[str, pl.Series] = {}
+
+        def save(hashes: list[str], vectors: list[NDArray[np.float32]]) -> None:
+            name, table = uuid.uuid4().hex, pl.DataFrame({"sha256": hashes})
+            write_npy(self._folder / f"{name}.npy", np.concatenate(vectors))
+            # Last: a shard exists once its table does.
+            write_parquet(self._folder / f"{name}.parquet", table)
+            written[name] = keys_of(table["sha256"])
+
+        with ThreadPoolExecutor(1) as saver:
+            writer = _Writer(lambda hashes, vectors: saver.submit(save, hashes, vectors))
+            try:
+                yield writer
+            finally:  # an error or Ctrl-C loses nothing
+                writer.close()
+                self._take_in(written)
+
+    def _places(self, keys: pl.Series) -> pl.DataFrame:
+        found = self._index.find(keys)
+        files = f"{self._folder}{os.sep}" + pl.Series(self._names, dtype=pl.String) + ".npy"
+        return pl.DataFrame({"file": files.gather(found["shard"]), "row": found["row"].cast(int)})
+
+    def _take_in(self, shards: Mapping[str, pl.Series]) -> None:
+        if not shards:
+            return
+        lengths = [len(keys) for keys in shards.values()]
+        numbers = np.arange(len(lengths), dtype=np.uint32) + len(self._names)
+        rows = {
+            "key": pl.concat(shards.values()),
+            "shard": np.repeat(numbers, lengths),
+            "row": np.concatenate([np.arange(length, dtype=np.uint32) for length in lengths]),
+        }
+        self._index.add(pl.DataFrame(rows))
+        self._names += shards
+        self._seen.update(shards)
+        vars(self).pop("index", None)
+
+    def _read(self, name: str) -> pl.Series | None:
         try:
-            yield writer
-        finally:  # an error or Ctrl-C loses nothing
-            writer.flush()
-            self.refresh()
+            data = (self._folder / f"{name}.parquet").read_bytes()
+            return keys_of(pl.read_parquet(data, columns=["sha256"])["sha256"])
+        except (OSError, pl.exceptions.PolarsError) as error:
+            self._pass_over(name, error)
+            return None
+
+    def _whole(
+        self, shards: Mapping[str, pl.Series | None], sizes: Mapping[str, int]
+    ) -> dict[str, pl.Series]:
+        """Told by the size of each `.npy`, which a remote store gives without a download."""
+        readable = {name: keys for name, keys in shards.items() if keys is not None and len(keys)}
+        widths = {
+            name: (sizes[f"{name}.npy"] - _NPY_HEADER_BYTES) / (4 * len(keys))
+            for name, keys in readable.items()
+        }
+        possible = [width for width in widths.values() if width > 0 and width.is_integer()]
+        usual = max(statistics.multimode(possible), default=None)
+        for name, width in widths.items():
+            if width != usual:
+                self._pass_over(name, "its two files differ in length")
+                del readable[name]
+        return readable
+
+    def _pass_over(self, name: str, fault: object) -> None:
+        self._seen.add(name)
+        shard = with_urls(str(self._folder / name))
+        note(f"{shard}.* is damaged ({fault}). Its images are encoded again; it can be deleted.")
 
 
 class _Writer:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """One shard is saved while the next is filled, so that an upload holds no model up."""
+
+    def __init__(
+        self, save: Callable[[list[str], list[NDArray[np.float32]]], Future[None]]
+    ) -> None:
+        self._save = save
+        self._saving: Future[None] | None = None
         self._hashes: list[str] = []
         self._vectors: list[NDArray[np.float32]] = []
         self._started = time.monotonic()
@@ -70,20 +162,22 @@ class _Writer:
         self._hashes += hashes
         self._vectors.append(vectors)
         if len(self._hashes) >= SHARD_ROWS or time.monotonic() - self._started > SHARD_SECONDS:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
-        hashes, vectors = self._hashes, self._vectors
+    def close(self) -> None:
+        self._flush()
+        self._flush()
+
+    def _flush(self) -> None:
+        """Wait for the last shard, and begin to save this one."""
+        if self._saving:
+            self._saving.result()
+        self._saving = self._save(self._hashes, self._vectors) if self._hashes else None
         self._hashes, self._vectors, self._started = [], [], time.monotonic()
-        if hashes:
-            name = self._folder / uuid.uuid4().hex
-            write_npy(name.with_suffix(".npy"), np.concatenate(vectors))
-            # Last: a shard exists once its table does.
-            write_parquet(name.with_suffix(".parquet"), pl.DataFrame({"sha256": hashes}))
 
 
 def write_npy(path: Path, vectors: NDArray[np.float32]) -> None:
-    with new_file(path) as file:
+    with add_file(path) as file:
         # Not np.save, whose error for a full disk does not say so.
         np.lib.format.write_array_header_1_0(
             file, np.lib.format.header_data_from_array_1_0(vectors)
@@ -93,30 +187,24 @@ def write_npy(path: Path, vectors: NDArray[np.float32]) -> None:
 
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
     table.write_parquet(encoded := io.BytesIO())
-    with new_file(path) as file:
+    with add_file(path) as file:
         file.write(encoded.getbuffer())
-
-
-def _read_index(table: Path) -> pl.DataFrame:
-    vectors = table.with_suffix(".npy")
-    try:
-        hashes = pl.read_parquet(table.read_bytes(), columns=["sha256"])
-        if len(np.lib.format.open_memmap(vectors, mode="r")) != hashes.height:
-            raise ValueError("its two files differ in length")
-    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
-        note(f"{vectors} is damaged ({error}). Its images are encoded again; it can be deleted.")
-        return INDEX_SCHEMA.to_frame()
-    return hashes.with_columns(file=pl.lit(str(vectors)), row=pl.int_range(pl.len()))
 
 
 def load_vectors(places: pl.DataFrame) -> NDArray[np.float32]:
     """The vectors at `places` (file, row), in that order."""
+    files = sorted(map(Path, places["file"].unique()))
+    for folder, some in itertools.groupby(files, lambda file: file.parent):
+        fetch_files(folder, [file.name for file in some])
     out = None
     for (file,), rows in places.with_row_index("to").group_by("file"):
-        shard = np.load(str(file), mmap_mode="r")
+        try:
+            vectors = np.lib.format.open_memmap(str(file), mode="r")[rows["row"].to_numpy()]
+        except (ValueError, IndexError) as error:
+            raise MmauditError(f"{file} is damaged ({error}). Delete it, and run again.") from None
         if out is None:
-            out = _room_for(places.height, shard.shape[1], Path(str(file)).parent)
-        out[rows["to"].to_numpy()] = shard[rows["row"].to_numpy()]
+            out = _room_for(places.height, vectors.shape[1], Path(str(file)).parent)
+        out[rows["to"].to_numpy()] = vectors
     return np.empty((0, 1), np.float32) if out is None else out
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
 from mmaudit.parallel import batched
+from mmaudit.remote.runs import local_copy
 from mmaudit.runs.dataset.images import ImageName, Images, RowImage
 from mmaudit.runs.declaration import Kind, TableRecord
 from mmaudit.runs.integrity import file_fault
@@ -84,7 +85,7 @@ class Dataset:
 
 def open_dataset(run: Location, images: Location | None = None) -> Dataset:
     """`images` is the root of the images, if they have moved or the run was not told."""
-    folder = local_path(run)
+    folder = local_path(local_copy(run) if is_remote(run) else run)
     manifest = read_manifest(folder)
     if (declared := manifest.dataset) is None:
         raise MmauditError(

@@ -1,0 +1,25 @@
+"""Opening the fsspec filesystem of a URL."""
+
+from typing import Any
+
+from mmaudit.errors import MmauditError
+
+
+def remote_filesystem(url: str) -> tuple[Any, str]:
+    """The filesystem, and the path within it."""
+    import fsspec
+
+    if url.startswith(("s3://", "s3a://")):
+        try:
+            from mmaudit.remote.s3 import S3
+        except ImportError as error:
+            raise MmauditError(
+                f'{url} needs the s3 extra ({error}). Run: pip install "mmaudit[s3]"'
+            ) from error
+        # A cached listing hides what other machines wrote, and is searched for each file opened.
+        return S3(use_listings_cache=False), url.partition("://")[2].rstrip("/")
+    try:
+        filesystem, path = fsspec.core.url_to_fs(url)
+    except (ImportError, ValueError) as error:  # fsspec's text names the package to install
+        raise MmauditError(f"Cannot open {url}: {error}") from error
+    return filesystem, path
