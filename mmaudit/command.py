@@ -118,6 +118,11 @@ class Result(ABC):
         """Whether a check that the user asked for failed, which gives exit status 1."""
         return False
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether running again may give more, so that a pipeline must not reuse the run."""
+        return False
+
 
 class Stop(BaseException):
     """Ends a command early with this result, and without a run. No `except Exception` holds it."""

@@ -98,8 +98,9 @@ class Reuse:
         if self._fingerprints.of(self._files(map(os.fsdecode, stamp.found))) != stamp.found_digest:
             return "a file that its inputs name changed"
         for model in manifest.models if job.is_step else []:
-            # A local model's files are in the key.
-            if not Path(model.name).is_dir() and not is_current(model):
+            # A local model's files are in the key. A served one may only be named after a folder.
+            is_local = model.revision.startswith("sha256:") and Path(model.name).is_dir()
+            if not is_local and not is_current(model):
                 return f"the model {model.name} may have changed"
         return None
 

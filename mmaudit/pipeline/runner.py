@@ -13,6 +13,7 @@ from mmaudit.pipeline.fingerprints import Fingerprints, digest, remote_fingerpri
 from mmaudit.pipeline.plan import RELEASE, SAMPLE, Plan, Step
 from mmaudit.pipeline.result import StepOutcome
 from mmaudit.pipeline.reuse import Job, Reuse
+from mmaudit.pipeline.values import MODEL_OPTIONS
 from mmaudit.progress import note
 from mmaudit.releases.building import Recipe, build_release
 from mmaudit.releases.steps import FinishedStep
@@ -60,7 +61,7 @@ class Runner:
             return (
                 result.run == step.folder
                 and (step.folder / MANIFEST).is_file()
-                and not result.failed
+                and not (result.failed or result.is_unfinished)
             )
 
         start = time.perf_counter()
@@ -102,7 +103,7 @@ class Runner:
                 continue
             if isinstance(role, Input):
                 locations = as_list(value)
-            elif name.endswith("model"):
+            elif name.endswith(MODEL_OPTIONS):
                 locations = [model for model in as_list(value) if os.path.isdir(model)]  # noqa: PTH112
             states = [self._state(location, covered) for location in locations]
             key[name] = None if None in states else digest([ascii(value), states])

@@ -15,6 +15,8 @@ from mmaudit.sources.files import is_remote
 
 NAME = re.compile(r"[A-Za-z](?:[\w-]{0,62}\w)?", re.ASCII)
 MAX_VALUES, MAX_CHARACTERS = 100_000, 10_000
+MODEL_OPTIONS = ("model", "detector", "inspector", "checker")
+"""How the options end that may name a model's folder."""
 
 _REFERENCE = re.compile(rf"\$(?:\$|({NAME.pattern})|\{{({NAME.pattern})\}}|)", re.ASCII)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -144,6 +146,6 @@ def _option(value: Text, what: str, kind: Any) -> Any:
         except ValueError:
             number = "a whole number, such as 500" if kind is int else "a number, such as 0.95"
             raise MmauditError(f"{what} cannot be {text!r}. Write {number}.") from None
-    if what.endswith("model") and text and os.path.isdir(value.location):  # noqa: PTH112
+    if what.endswith(MODEL_OPTIONS) and text and os.path.isdir(value.location):  # noqa: PTH112
         return value.location
     return text

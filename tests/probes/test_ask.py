@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import polars as pl
 import pytest
@@ -6,6 +7,8 @@ from PIL import Image
 
 import mmaudit
 from tests.tiny_models import SMALL_VLM, write_pictures
+
+EVERY_TOKEN = list(range(49280))  # as ends of a text, so that an answer takes one pass
 
 
 def test_the_report_card_runs(cli, tiny_vlm, tiny_llm, annotations, tmp_path, request):
@@ -55,3 +58,18 @@ def test_a_trained_model_tells_colours_apart(tmp_path):
     asked = mmaudit.ask(questions, model=SMALL_VLM, images=tmp_path, tiles=False, max_tokens=12)
     red, blue = asked.answers["prediction"].str.to_lowercase()
     assert "red" in red and "blue" in blue
+
+
+def test_a_pipeline_notices_an_inspectors_new_files(tiny_llm, tmp_path):
+    shutil.copytree(tiny_llm, tmp_path / "mine")
+    (tmp_path / "mine/generation_config.json").write_text(json.dumps({"eos_token_id": EVERY_TOKEN}))
+    (tmp_path / "q.csv").write_text("index,question,A,B,answer\n1,Which hat?,red,blue,A\n")
+    steps = {"built": {"command": "build-mmstar", "questions": "q.csv", "inspector": "mine"}}
+    (tmp_path / "p.yaml").write_text(json.dumps({"name": "p", "version": 1, "steps": steps}))
+
+    def reason():
+        return mmaudit.run(tmp_path / "p.yaml", output=tmp_path / "out").steps[0].reason
+
+    assert [reason(), reason()] == ["no finished run", None]
+    (tmp_path / "mine/notes.txt").write_text("retrained")
+    assert reason() == "inspector changed"

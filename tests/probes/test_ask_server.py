@@ -178,3 +178,15 @@ def test_bad_usage_names_its_cause(cli, server, tmp_path, options, cause):
     questions = write_questions(tmp_path / "in", ["cat"])
     usual = ["--model", "m", "--server", server.url, "-o", tmp_path / "run"]
     assert cause in cli.error("ask", questions, *usual, *options)
+
+
+@pytest.mark.parametrize("name", ["m", "in"])  # vLLM names a model by its folder
+def test_a_pipeline_retries_the_calls_that_failed(server, tmp_path, name):
+    write_questions(tmp_path / "in", ["cat", "dog"])
+    server.script = lambda text, nth, request: 500 if "dog" in text and nth == 1 else "Yes."
+    step = {"command": "ask", "questions": "in/questions.jsonl", "model": name, "retries": 0}
+    steps = {"asked": step | {"server": server.url}}
+    (tmp_path / "p.yaml").write_text(json.dumps({"name": "p", "version": 1, "steps": steps}))
+    runs = [mmaudit.run(tmp_path / "p.yaml", output=tmp_path / "out") for _ in range(2)]
+    assert [run.steps[0].summary["answered"] for run in runs] == [1, 2]
+    assert sorted(server.calls.values()) == [1, 2]

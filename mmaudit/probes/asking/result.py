@@ -36,6 +36,10 @@ class Asked(Result):
         return int(self.answers["truncated"].sum())
 
     @property
+    def is_unfinished(self) -> bool:
+        return self.answered < self.answers["prompt"].count()
+
+    @property
     def conditions(self) -> str:
         contrast = " and contrastive decoding" * (self.decoding == "vcd")
         return f"{self.model}, {_IMAGE_MODES[self.image_mode]}{contrast}"
