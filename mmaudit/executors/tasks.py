@@ -53,9 +53,12 @@ def run_tasks(
     Locally, `threads` threads share `task`; by default, one for each core. Ray sends `task` once
     to each worker: one for each GPU if `device` allows it (with `threads` threads, by default
     one), else one for each core. An item whose worker dies is run again.
+    With `threads=0`, local items run in the caller's thread, so that Ctrl-C stops a long one.
     """
     if cluster := _cluster.get():
         return cluster.run(task, items, device, threads or 1)
+    if threads == 0:
+        return (task(item) for item in items)
     return _in_threads(task, items, threads or usable_cores())
 
 

@@ -73,3 +73,17 @@ def test_a_pipeline_notices_an_inspectors_new_files(tiny_llm, tmp_path):
     assert [reason(), reason()] == ["no finished run", None]
     (tmp_path / "mine/notes.txt").write_text("retrained")
     assert reason() == "inspector changed"
+
+
+def test_ray_gives_the_local_answers(tiny_vlm, ray_cluster, tmp_path, monkeypatch):
+    write_pictures(tmp_path, range(5))
+    rows = [(f"{n}.png", text) for text in ("Why?", "Is it a red cat?") for n in range(6)]
+    questions = pl.DataFrame(rows, ["image", "question"], orient="row")
+    options = {"model": tiny_vlm, "images": tmp_path, "max_tokens": 3, "batch_size": 2}
+    options |= {"decoding": "vcd", "temperature": 1}
+    local = mmaudit.ask(questions, store=tmp_path / "local", **options).answers
+    assert local["prediction"].drop_nulls().n_unique() == 10
+
+    monkeypatch.delattr("mmaudit.models.chat.network.Network")  # only workers may load it
+    options |= {"store": tmp_path / "ray", "executor": "ray", "ray_address": ray_cluster}
+    assert mmaudit.ask(questions, **options).answers.equals(local)

@@ -169,6 +169,7 @@ def test_build_mmstar_asks_inspectors_and_a_failed_call_is_no_guess(server, tmp_
     [
         (["--decoding", "vcd"], "needs the model's logits"),
         (["--alpha", 2], "need --decoding vcd"),
+        (["--executor", "ray"], "Use --concurrency"),
         (["--probabilities"], "no log-probabilities"),
         (["--server", "localhost"], "is not a URL"),
         (["--caption", "--probabilities"], "needs questions with options"),

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmaudit.errors import MmauditError
@@ -20,12 +20,23 @@ class Checkpoint:
     revision: str
     """The Hub's commit, or the hash of a local folder's files."""
     sees: bool
+    weights: list[str]
+
+    def here(self) -> "Checkpoint":
+        """The same files on this machine, which may be another node of a cluster."""
+        if self.revision.startswith("sha256:"):
+            if not self.folder.is_dir():
+                raise MmauditError(f"A worker lacks {self.folder}. Put it on shared storage.")
+            return self
+        if self.folder.is_dir() and _weights(self.folder) == self.weights:
+            return self
+        return replace(self, folder=_download(f"{self.name.partition('@')[0]}@{self.revision}"))
 
 
 def find_checkpoint(name: str) -> Checkpoint:
     """`name` is a folder, or a Hub repository with an optional @REVISION, which is downloaded."""
     is_local = local_path(name).is_dir()
-    folder = local_path(name) if is_local else _download(name)
+    folder = local_path(name).absolute() if is_local else _download(name)
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (FileNotFoundError, ValueError):
@@ -35,7 +46,7 @@ def find_checkpoint(name: str) -> Checkpoint:
             f"{name} is not a transformers model: it has no config.json with a model_type. "
             "Merge an adapter into its base model first, or serve the model and pass --server."
         )
-    if not any(folder.glob("*.safetensors")):
+    if not _weights(folder):
         raise MmauditError(
             f"{name} has no safetensors weights, and pickled ones are never loaded. Convert them."
         )
@@ -43,7 +54,11 @@ def find_checkpoint(name: str) -> Checkpoint:
     if is_local:
         files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
         revision = "sha256:" + digest([(path.name, sha256_file(path)) for path in files])
-    return Checkpoint(name, folder, revision, "vision_config" in config)
+    return Checkpoint(name, folder, revision, "vision_config" in config, _weights(folder))
+
+
+def _weights(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*.safetensors"))
 
 
 def _download(name: str) -> Path:

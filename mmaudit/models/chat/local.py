@@ -1,11 +1,12 @@
-"""A transformers model in this process. It is loaded when the first prompt needs it."""
+"""A transformers model, here or on Ray's workers. It is loaded when the first prompt needs it."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from mmaudit.errors import MmauditError
-from mmaudit.hardware import check_device, may_have_gpu, torch_device
+from mmaudit.executors import run_tasks
+from mmaudit.hardware import may_have_gpu, torch_device
 from mmaudit.models.chat.checkpoint import find_checkpoint
 from mmaudit.models.chat.exchange import Decoding, Reply, Scene
 from mmaudit.runs import ModelRecord
@@ -24,11 +25,10 @@ class LocalModel:
         self, name: str, *, device: str = "auto", tiles: bool = True, batch_size: int = BATCH_SIZE
     ) -> None:
         """Without `tiles`, a model that cuts images into tiles sees only the whole, small image."""
-        check_device(device)
+        # Under Ray, the workers may have cards that this machine lacks.
+        (self._device,) = run_tasks(_device_at_hand, [device], device=device, threads=0)
         self._checkpoint = find_checkpoint(name)
         self.name, self.sees = name, self._checkpoint.sees
-        on_processor = device == "cpu" or (device == "auto" and not may_have_gpu())
-        self._device = "cpu" if on_processor else torch_device(device)
         # "auto" is the type that the weights were saved in.
         self._dtype = "float32" if self._device == "cpu" else "auto"
         self._tiles = tiles or not self.sees
@@ -38,7 +38,7 @@ class LocalModel:
     def network(self) -> "Network":
         from mmaudit.models.chat.network import Network
 
-        return Network(self._checkpoint, self._device, self._dtype, self._tiles)
+        return Network(self._checkpoint.here(), self._device, self._dtype, self._tiles)
 
     def identity(self) -> dict[str, Any]:
         return {"revision": self._checkpoint.revision, "dtype": self._dtype, "tiles": self._tiles}
@@ -48,16 +48,23 @@ class LocalModel:
         return ModelRecord(role, self.name, settings.pop("revision"), settings)
 
     def answer(self, scenes: Iterable[Scene], decoding: Decoding) -> Iterator[list[Reply]]:
-        window: list[Scene] = []
+        task = partial(self._answer, decoding=decoding)
+        for replies in run_tasks(task, self._shards(scenes), device=self._device, threads=0):
+            yield from replies
+
+    def _shards(self, scenes: Iterable[Scene]) -> Iterator[list[Scene]]:
+        """Scenes that fill a batch. Every executor gets the same ones, and so the same answers."""
+        shard: list[Scene] = []
         for scene in scenes:
             if scene.images and not self.sees:
                 raise MmauditError(f"{self.name} is a text-only model. Pass one that sees images.")
-            window.append(scene)
-            prompts = sum(len(scene.prompts) for scene in window)
-            if not 0 < prompts < self._batch_size or len(window) == _MOST_IMAGES_AT_ONCE:
-                yield from self._answer(window, decoding)
-                window = []
-        yield from self._answer(window, decoding)
+            shard.append(Scene(scene.images if scene.prompts else (), scene.prompts))
+            prompts = sum(len(scene.prompts) for scene in shard)
+            if prompts >= self._batch_size or len(shard) == _MOST_IMAGES_AT_ONCE:
+                yield shard
+                shard = []
+        if shard:
+            yield shard
 
     def _answer(self, scenes: list[Scene], decoding: Decoding) -> list[list[Reply]]:
         if not any(scene.prompts for scene in scenes):
@@ -72,3 +79,8 @@ class LocalModel:
             raise MmauditError(
                 f"{self._device} ran out of memory for {self.name}. Lower --batch-size."
             ) from None
+
+
+def _device_at_hand(device: str) -> str:
+    on_processor = device == "cpu" or (device == "auto" and not may_have_gpu())
+    return "cpu" if on_processor else torch_device(device)

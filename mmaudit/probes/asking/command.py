@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import polars as pl
 from msgspec.structs import replace
 
+from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, command
 from mmaudit.errors import MmauditError
 from mmaudit.models.chat import ChatModel, Contrast, Decoding, LocalModel, Reply, ServedModel
@@ -76,6 +77,8 @@ def ask(
     concurrency: Annotated[int, Option("Server: calls at once.", 1, 1024)] = CONCURRENCY,
     timeout: Annotated[float, Option("Server: seconds to wait for a call.", 0.01, 86400)] = TIMEOUT,
     retries: Annotated[int, Option("Server: further tries of a failed call.", 0, 100)] = RETRIES,
+    executor: executors.Executor = "local",
+    ray_address: executors.RayAddress = None,
     store: Store = None,
     refresh: Annotated[bool, Option("Ask again what the store already has.")] = False,
     output: Annotated[Location | None, Output()] = None,
@@ -89,7 +92,9 @@ def ask(
         raise MmauditError("--alpha, --beta and --contrast need --decoding vcd. Add it.")
     if server and not tiles:
         raise MmauditError("A server decides on tiles itself. Leave out --no-tiles.")
-    with new_run(output) as run:
+    if server and executor != "local":
+        raise MmauditError("A server does the work itself. Use --concurrency, not --executor.")
+    with new_run(output) as run, executors.use_executor(executor, ray_address):
         if caption:
             sheet = caption_sheet(questions, images, instruction or CAPTION_PROMPT)
         else:
