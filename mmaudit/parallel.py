@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
@@ -29,6 +29,18 @@ def map_ahead(
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def in_threads(
+    task: Callable[[T], R], items: Iterable[T], threads: int | None = None
+) -> Generator[R]:
+    """`task(item)` for each item, in order. By default there is a thread for each core."""
+    threads = threads or usable_cores()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from map_ahead(pool, task, items, 2 * threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -1,7 +1,6 @@
 """The executor that a command chose, and the one way to hand it work."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mmaudit.errors import MmauditError
 from mmaudit.hardware import check_device
-from mmaudit.parallel import map_ahead, usable_cores
+from mmaudit.parallel import in_threads
 
 if TYPE_CHECKING:
     from mmaudit.executors.ray_workers import Cluster
@@ -59,12 +58,4 @@ def run_tasks(
         return cluster.run(task, items, device, threads or 1)
     if threads == 0:
         return (task(item) for item in items)
-    return _in_threads(task, items, threads or usable_cores())
-
-
-def _in_threads(task: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from map_ahead(pool, task, items, 2 * threads)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return in_threads(task, items, threads)

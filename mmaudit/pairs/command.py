@@ -1,31 +1,38 @@
 """The `mine-blind-pairs` command."""
 
+import functools
 import hashlib
 import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
+from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
-from mmaudit.hardware import check_device
 from mmaudit.models import find_model
 from mmaudit.pairs.mining import Findings, ImageMiner, mine_vectors
 from mmaudit.pairs.report import render_report
-from mmaudit.pairs.result import BlindPairs
-from mmaudit.pairs.sides import Sides
+from mmaudit.pairs.result import BlindPairs, PairTable
+from mmaudit.pairs.sides import Search, Sides
 from mmaudit.pairs.survey import Thresholds
+from mmaudit.parallel import slices
 from mmaudit.runs import SKIPPED_SCHEMA, Counts, ImageColumn, Run, TableRecord, new_run
 from mmaudit.search import Vectors
 from mmaudit.search.faiss_library import check_faiss
+from mmaudit.search.vectors import Floats
 from mmaudit.sources.corpus import Corpus, CorpusOptions
 from mmaudit.sources.npy import read_vectors
+from mmaudit.sources.row_file import RowFile
 from mmaudit.store import CachedEncoder, PrecisionChoice, open_store, options
 
 CLIP_MODEL = "timm/vit_large_patch14_clip_224.openai"
 SSL_MODEL = "timm/vit_large_patch14_dinov2.lvd142m"
 
+_FEW_ROWS = 4096  # vectors that need no scratch space, and so no store
 _SIDES = ("corpus", "against")
 _DUPLICATES = pl.Schema(dict.fromkeys(("id", "duplicate_of", "sha256", "side"), pl.String))
 
@@ -52,11 +59,16 @@ def mine_blind_pairs(
     precision: Annotated[
         PrecisionChoice, Option("Of the first pass. The pairs and cosines are always fp32's.")
     ] = "auto",
+    approximate: Annotated[
+        bool, Option("Search faster, perhaps missing pairs. The recall is measured.")
+    ] = False,
+    executor: executors.Executor = "local",
+    ray_address: executors.RayAddress = None,
 ) -> BlindPairs:
     """Find image pairs that CLIP confuses and DINOv2 tells apart.
 
-    Both bounds are strict cosine similarities. The search is exact, and each pair appears once.
-    Byte-identical files count as one image.
+    Both bounds are strict cosine similarities. The search is exact unless `approximate`, and each
+    pair appears once. Byte-identical files count as one image.
     """
     has_vectors = clip_embeddings is not None or ssl_embeddings is not None
     if has_vectors == bool(as_list(corpus)) or (has_vectors and as_list(against)):
@@ -65,11 +77,14 @@ def mine_blind_pairs(
             "or both --clip-embeddings and --ssl-embeddings."
         )
     check_faiss()
-    check_device(device)
     thresholds = Thresholds(clip_min, ssl_max)
-    with new_run(output) as run:
+    folder = functools.partial(_search_folder, store)
+    with new_run(output) as run, executors.use_executor(executor, ray_address, device):
         if has_vectors:
-            return _from_vectors(clip_embeddings, ssl_embeddings, thresholds, device, run)
+            sources = {"clip": clip_embeddings, "ssl": ssl_embeddings}
+            ours, theirs = (_vectors(source, role, folder, run) for role, source in sources.items())
+            search = Search(device, approximate, folder() if len(ours) > _FEW_ROWS else None)
+            return _from_vectors(ours, theirs, thresholds, search, run)
         corpora = [
             Corpus(as_list(sources), CorpusOptions(root, image_column, split, subset))
             for sources, root in ((corpus, images), (against, against_images))
@@ -77,36 +92,49 @@ def mine_blind_pairs(
         ]
         models = find_model(clip_model), find_model(ssl_model)
         clip, ssl = (CachedEncoder(open_store(store), m, device, precision) for m in models)
-        return _from_images(corpora, clip, ssl, thresholds, device, run)
+        return _from_images(
+            corpora, clip, ssl, thresholds, Search(device, approximate, folder()), run
+        )
+
+
+def _search_folder(store: Location | None) -> Path:
+    folder = open_store(store) / "search"
+    folder.mkdir(exist_ok=True)
+    return folder
 
 
 def _from_vectors(
-    clip_source: Any, ssl_source: Any, thresholds: Thresholds, device: str, run: Run | None
+    clip: Vectors, ssl: Vectors, thresholds: Thresholds, search: Search, run: Run | None
 ) -> BlindPairs:
-    clip, ssl = _vectors(clip_source, "clip", run), _vectors(ssl_source, "ssl", run)
     if len(clip) != len(ssl):
         raise MmauditError(
             f"--clip-embeddings has {len(clip):,} rows and --ssl-embeddings has {len(ssl):,}. "
             "Row k of each must be the same image: encode the same list with both models."
         )
-    findings = mine_vectors(clip, ssl, thresholds, device)
-    ids = pl.DataFrame({"id_a": np.arange(len(clip)), "id_b": np.arange(len(clip))})
+    findings = mine_vectors(clip, ssl, thresholds, search)
+    ids = pl.DataFrame({"id_a": clip.rows, "id_b": clip.rows})
     result = _result(findings, ids, thresholds, run)
     if run:
         _finish(run, result, render_report(result, findings, ids, None), [])
     return result
 
 
-def _vectors(source: Any, role: str, run: Run | None) -> Vectors:
+def _vectors(source: Any, role: str, scratch: Callable[[], Path], run: Run | None) -> Vectors:
     if source is None:
         raise MmauditError(f"--{role}-embeddings is missing. Give the vectors of both encoders.")
     is_file = isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_file else f"{role}_embeddings"
-    array = read_vectors(source, name)
+    array = read_vectors(source, name, scratch)
     if run:
-        digest = None if is_file else hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
-        run.add_input(f"{role}_embeddings", name, digest)
+        run.add_input(f"{role}_embeddings", name, None if is_file else _sha256(array))
     return Vectors.of(array, name)
+
+
+def _sha256(array: Floats | RowFile) -> str:
+    digest = hashlib.sha256()
+    for part in slices(len(array), 4096):
+        digest.update(np.ascontiguousarray(array[part]).data)
+    return digest.hexdigest()
 
 
 def _from_images(
@@ -114,14 +142,14 @@ def _from_images(
     clip: CachedEncoder,
     ssl: CachedEncoder,
     thresholds: Thresholds,
-    device: str,
+    search: Search,
     run: Run | None,
 ) -> BlindPairs:
     for corpus in corpora:
         clip.scan(corpus)
     images = _distinct_images(corpora)
     sides = Sides(images["id_a"].is_not_null().to_numpy(), images["id_b"].is_not_null().to_numpy())
-    miner = ImageMiner(corpora, images, sides, clip, ssl, thresholds, device)
+    miner = ImageMiner(corpora, images, sides, clip, ssl, thresholds, search)
     findings = miner.mine()
     encoded = {"clip": dict(clip.encoded), "ssl": dict(ssl.encoded)}
     result = _result(findings, images, thresholds, run, corpora, encoded)
@@ -165,17 +193,9 @@ def _result(
         note = pl.format("{} (in --against)", "reason")
         others = [corpus.skipped.with_columns(reason=note) for corpus in corpora[1:]]
         skipped = pl.concat([corpora[0].skipped, *others])
-    blind = findings.blind
     return BlindPairs(
         run=run.path if run else None,
-        pairs=pl.DataFrame(
-            [
-                ids["id_a"].gather(blind["a"]),
-                ids["id_b"].gather(blind["b"]),
-                blind["clip_cosine"],
-                blind["ssl_cosine"],
-            ]
-        ),
+        table=PairTable(findings.blind, ids),
         duplicates=duplicates,
         skipped=skipped,
         images=ids.height,
@@ -183,6 +203,7 @@ def _result(
         ssl_max=thresholds.ssl_max,
         settled_within=(findings.margins.clip_min, min(1, findings.margins.ssl_max)),
         encoded=encoded or {"clip": {}, "ssl": {}},
+        recall=findings.recall,
     )
 
 
@@ -197,7 +218,7 @@ def _finish(run: Run, result: BlindPairs, report: str, images: list[ImageColumn]
         source_ids=["id_a", "id_b"],
     )
     run.declare("pairs", table, index="images.parquet" if images else None)
-    run.write_table("pairs", result.pairs)
+    result.table.write(run.file("pairs.parquet"))
     run.write_table("duplicates", result.duplicates)
     counts = Counts(result.images, result.duplicates.height, result.skipped.height)
     run.finish(result, counts=counts, report=report, skipped=result.skipped)

@@ -5,7 +5,6 @@ import io
 from mmaudit.pairs.mining import Findings
 from mmaudit.reports.pages import data_uri
 
-_MOST_BLIND_POINTS = 4000
 _BLIND, _OTHER, _SOFT = "#c8402f", "#3d6a9e", "#5d6678"
 
 
@@ -13,17 +12,12 @@ def plot_cosines(findings: Findings, clip_min: float, ssl_max: float) -> str:
     """The plot as a `data:` URI."""
     from matplotlib.figure import Figure
 
-    context, blind = findings.context, findings.blind
+    context = findings.context
     figure = Figure(figsize=(6.4, 4.4), dpi=160, layout="constrained")
     axes = figure.subplots()
     layers = (
-        (context.plotted, context.seen - context.blind.height, _OTHER, "other close pairs"),
-        (
-            blind.sample(min(blind.height, _MOST_BLIND_POINTS), seed=0),
-            blind.height,
-            _BLIND,
-            "blind",
-        ),
+        (context.plotted, context.seen - len(context.blind), _OTHER, "other close pairs"),
+        (findings.settled.plotted_blind, len(findings.blind), _BLIND, "blind"),
     )
     for points, total, colour, name in layers:
         size, opacity = (22, 0.8) if points.height < 300 else (6, 0.35)

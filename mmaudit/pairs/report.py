@@ -6,6 +6,7 @@ import polars as pl
 
 from mmaudit.pairs.mining import Findings, ImageMiner
 from mmaudit.pairs.plot import plot_cosines
+from mmaudit.pairs.ranking import as_table
 from mmaudit.pairs.result import BlindPairs
 from mmaudit.reports import render, thumbnail
 
@@ -17,7 +18,7 @@ def render_report(
 ) -> str:
     """`miner` is None for users' own vectors, which come without pictures."""
     context = findings.context
-    shown = findings.blind.head(_GALLERY_PAIRS) if result.pairs.height else context.nearest_misses
+    shown = as_table(findings.blind[:_GALLERY_PAIRS]) if result.table else context.nearest_misses
     shown = shown if miner else shown.head(_LISTED_PAIRS)
     rows = pl.concat([shown["a"], shown["b"]]).unique()
     pictures, rough = _pictures(images[rows], miner), _rough(images[rows], miner)

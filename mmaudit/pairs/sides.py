@@ -1,13 +1,24 @@
 """Which images may form a pair: one from the corpus, and one from what it is mined against."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmaudit.search import Matches, Rows, Vectors, threshold_join
+from mmaudit.search import Matches, Rows, Tile, Vectors, threshold_join
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to join. The fields are those of `threshold_join`."""
+
+    device: str
+    approximate: bool = False
+    folder: Path | None = None
+    spare: float = 0
 
 
 @dataclass(frozen=True)
@@ -24,22 +35,48 @@ class Sides:
     def __getitem__(self, rows: Rows) -> "Sides":
         return Sides(self.in_a[rows], self.in_b[rows])
 
-    def join(self, vectors: Vectors, threshold: float, device: str) -> Iterator[Matches]:
-        """Each pair once, with its left image on side a. No image is paired with itself."""
-        only_a = np.flatnonzero(self.in_a & ~self.in_b)
-        only_b = np.flatnonzero(self.in_b & ~self.in_a)
-        shared = np.flatnonzero(self.in_a & self.in_b)
-        for left, right in (
-            (shared, shared),
-            (only_a, np.flatnonzero(self.in_b)),
-            (shared, only_b),
-        ):
-            other = None if right is left else vectors[right]
-            for found in threshold_join(vectors[left], other, threshold, device=device):
+    def join(
+        self, vectors: Vectors, threshold: float, search: Search, touching: Rows | None = None
+    ) -> Iterator[Matches]:
+        """Each pair once, with its left image on side a. No image is paired with itself.
+
+        With `touching`, only the pairs that hold one of those images, and by an exact search.
+        """
+        for left, right in self._products(touching):
+            for found in threshold_join(
+                vectors[left],
+                None if right is left else vectors[right],
+                threshold,
+                device=search.device,
+                approximate=search.approximate and touching is None,
+                folder=search.folder,
+                spare=search.spare,
+            ):
                 rows = left[found.tile.left_rows], right[found.tile.right_rows]
-                yield Matches(
-                    replace(found.tile, left_rows=rows[0], right_rows=rows[1]), found.cosine
-                )
+                yield Matches(Tile(*rows, found.tile.i, found.tile.j), found.cosine)
+
+    def _products(self, touching: Rows | None) -> Iterator[tuple[Rows, Rows]]:
+        """Sets of left and right images that together make every pair once."""
+        shared = self.in_a & self.in_b
+        products = [
+            (shared, shared),
+            (self.in_a & ~shared, self.in_b),
+            (shared, self.in_b & ~shared),
+        ]
+        if touching is not None:
+            chosen = np.zeros(len(shared), dtype=bool)
+            chosen[touching] = True
+            both = shared & chosen
+            products = [
+                (both, both),
+                (both, shared & ~chosen),
+                *((left & chosen, right) for left, right in products[1:]),
+                *((left & ~chosen, right & chosen) for left, right in products[1:]),
+            ]
+        for left, right in products:
+            if left.any() and right.any():
+                rows = np.flatnonzero(left)
+                yield rows, rows if right is left else np.flatnonzero(right)
 
     def ordered(self, left: Rows, right: Rows) -> tuple[Rows, Rows]:
         """Put the earlier image first wherever the sides allow either order."""

@@ -1,17 +1,17 @@
 """One pass over the close pairs: the blind ones, and what the report says of the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmaudit.pairs.ranking import PAIR, Pairs, as_table, hardest_first
 from mmaudit.pairs.sides import Sides
-from mmaudit.search import Rows, Vectors
-
-_PAIR = np.dtype([("a", "i8"), ("b", "i8"), ("clip_cosine", "f4"), ("ssl_cosine", "f4")])
-Pairs = NDArray[np.void]
+from mmaudit.search import Matches, Rows, Vectors
+from mmaudit.sources.row_file import RowFile
 
 _NEAREST_MISSES, _PLOTTED = 12, 4000
 _CLIP_STEPS = (-0.4, -0.3, -0.25, -0.2, -0.15, -0.1, -0.05, -0.02, -0.01, 0, 0.01, 0.02, 0.03)
@@ -33,16 +33,23 @@ class Thresholds:
             ssl_max = float(np.cos(angle)) if angle > 0 else np.inf
         return Thresholds(clip_min, ssl_max)
 
+    def are_close(self, pairs: Pairs) -> NDArray[np.bool_]:
+        return np.asarray(pairs["clip_cosine"] > np.float32(self.clip_min))
+
+    def are_blind(self, pairs: Pairs) -> NDArray[np.bool_]:
+        return self.are_close(pairs) & (pairs["ssl_cosine"] < np.float32(self.ssl_max))
+
 
 @dataclass(frozen=True)
 class Survey:
     """The pair tables have the columns a and b (image rows), clip_cosine and ssl_cosine."""
 
-    blind: pl.DataFrame
+    blind: RowFile
     """Hardest first."""
     nearest_misses: pl.DataFrame
     plotted: pl.DataFrame
     """An even sample of the pairs that are not blind."""
+    plotted_blind: pl.DataFrame
     floor: float
     """Every pair above this contrastive cosine was seen."""
     seen: int
@@ -52,16 +59,19 @@ class Survey:
     """The pairs that each of `clip_mins` would give with each of `ssl_maxes`."""
 
 
+def scored(found: Iterable[Matches], ssl: Vectors, sides: Sides, rows: Rows) -> Iterator[Pairs]:
+    """Both cosines of each match among the images `rows`, to which the other arguments belong."""
+    for matches in found:
+        pairs = np.empty(len(matches.cosine), PAIR)
+        pairs["a"], pairs["b"] = (rows[side] for side in sides.ordered(matches.left, matches.right))
+        pairs["clip_cosine"], pairs["ssl_cosine"] = matches.cosine, matches.tile.cosines(ssl, ssl)
+        yield pairs
+
+
 def survey(
-    clip: Vectors,
-    ssl: Vectors,
-    sides: Sides,
-    rows: Rows,
-    thresholds: Thresholds,
-    floor: float,
-    device: str,
+    close: Iterable[Pairs], thresholds: Thresholds, floor: float, folder: Path | None = None
 ) -> Survey:
-    """Survey the images `rows`, whose vectors and sides are the first three arguments."""
+    """Survey the pairs above `floor`. If many are blind, they go to a scratch file in `folder`."""
     clip_min, ssl_max = np.float32(thresholds.clip_min), np.float32(thresholds.ssl_max)
     lowest = min(float(np.ceil(round(floor * 100, 6))) / 100, thresholds.clip_min)
     clip_mins = sorted({lowest, *_around(thresholds.clip_min, _CLIP_STEPS, lowest)})
@@ -73,14 +83,12 @@ def survey(
         short = (clip_min - pairs["clip_cosine"]).clip(0) / (1.01 - clip_min)
         return np.asarray(short + (pairs["ssl_cosine"] - ssl_max).clip(0) / (1.01 - ssl_max))
 
-    blind = [np.empty(0, _PAIR)]
+    blind, plotted_blind = RowFile.temporary(PAIR, (0,), folder), _Lowest(_PLOTTED, _scrambled)
     nearest, plotted = _Lowest(_NEAREST_MISSES, shortfall), _Lowest(_PLOTTED, _scrambled)
-    for matches in sides.join(clip, floor, device):
-        pairs = np.empty(len(matches.cosine), _PAIR)
-        pairs["a"], pairs["b"] = (rows[side] for side in sides.ordered(matches.left, matches.right))
-        pairs["clip_cosine"], pairs["ssl_cosine"] = matches.cosine, matches.tile.cosines(ssl, ssl)
-        is_blind = (pairs["clip_cosine"] > clip_min) & (pairs["ssl_cosine"] < ssl_max)
-        blind.append(pairs[is_blind])
+    for pairs in close:
+        is_blind = thresholds.are_blind(pairs)
+        blind.append(hits := pairs[is_blind])
+        plotted_blind.add(hits)
         nearest.add(misses := pairs[~is_blind])
         plotted.add(misses)
         above = np.searchsorted(np.array(clip_mins, np.float32), pairs["clip_cosine"], "left")
@@ -88,11 +96,11 @@ def survey(
         cell = np.ravel_multi_index((above, below), cells.shape)
         cells += np.bincount(cell, minlength=cells.size).reshape(cells.shape)
 
-    gap = pl.col("ssl_cosine") - pl.col("clip_cosine")
     return Survey(
-        blind=pl.concat(_table(blind.pop()) for _ in range(len(blind))).sort(gap, "a", "b"),
-        nearest_misses=_table(nearest.pairs()),
-        plotted=_table(plotted.pairs()),
+        blind=hardest_first(blind, folder),
+        nearest_misses=as_table(nearest.pairs()),
+        plotted=as_table(plotted.pairs()),
+        plotted_blind=as_table(plotted_blind.pairs()),
         floor=floor,
         seen=int(cells.sum()),
         clip_mins=clip_mins,
@@ -106,10 +114,6 @@ def _around(value: float, steps: tuple[float, ...], lowest: float) -> list[float
     return sorted({value, *(other for other in others if lowest <= other < 1)})
 
 
-def _table(pairs: Pairs) -> pl.DataFrame:
-    return pl.DataFrame({name: np.ascontiguousarray(pairs[name]) for name in _PAIR.names or ()})
-
-
 def _scrambled(pairs: Pairs) -> NDArray[np.int64]:
     """A fixed shuffle, so that the sample does not depend on the order of the search."""
     return np.asarray((pairs["a"] * 2654435761 + pairs["b"]) * 6364136223846793005)
@@ -120,7 +124,7 @@ class _Lowest:
 
     def __init__(self, size: int, score: Callable[[Pairs], NDArray[np.number]]) -> None:
         self._size, self._score = size, score
-        self._kept = [np.empty(0, _PAIR)]
+        self._kept = [np.empty(0, PAIR)]
         self._waiting = 0
 
     def add(self, pairs: Pairs) -> None:

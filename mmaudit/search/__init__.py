@@ -1,7 +1,7 @@
-"""The exact threshold join: every pair of vectors whose cosine is above a bound."""
+"""The threshold join: every pair of vectors whose cosine is above a bound."""
 
 from mmaudit.search.join import threshold_join
-from mmaudit.search.tiles import Matches
+from mmaudit.search.tiles import Matches, Tile
 from mmaudit.search.vectors import Rows, Vectors
 
-__all__ = ["Matches", "Rows", "Vectors", "threshold_join"]
+__all__ = ["Matches", "Rows", "Tile", "Vectors", "threshold_join"]

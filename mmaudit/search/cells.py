@@ -1,83 +1,120 @@
-"""Grouping vectors into cells, so that most rows need not be compared with most cells.
+"""Cells of like vectors, which spare most rows a comparison with most blocks.
 
-Take the line from a block's cell centre to a query's. If the query lies further along it than
-every row of the block, by more than the search radius, then it is near none of them.
+A block is a run of a group's rows from one cell. The exact search takes the line from a block's
+centre to that of a query's block. If the query lies further along it than every row of the block,
+by more than the search radius, then it is near none of them. The approximate search is an
+inverted file: a query meets only the blocks of its nearest cells.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mmaudit.parallel import batched, slices
-from mmaudit.search.faiss_library import import_faiss
-from mmaudit.search.sketch import sketch
+from mmaudit.parallel import usable_cores
+from mmaudit.search.faiss_library import faiss_threads, import_faiss
 from mmaudit.search.tiles import FP32_SLACK
-from mmaudit.search.vectors import Floats, Rows
+from mmaudit.search.vectors import Floats, Rows, sample_rows
+from mmaudit.sources.row_file import RowFile
 
-_ROWS_PER_CELL, _MOST_CELLS, _BLOCK_ROWS = 200, 4096, 1024
-_BLOCKS_AT_ONCE = 32
+PROBES = 32
+"""How many of its nearest cells a row meets in the approximate search."""
+
+CellNumbers = NDArray[np.uint16]
+
+_WIDTH = 160  # groups of images lie apart in many more directions than a scan can afford
+_ROWS_PER_CELL, _MOST_CELLS = 200, 16_384
+_TRAINING_ROWS_PER_CELL = 32
 
 
-def find_centres(coordinates: Floats, queries: int) -> Floats:
-    """Each cell costs every row one comparison, so a few queries get only a few cells."""
-    cells = min(len(coordinates) // _ROWS_PER_CELL, queries // _ROWS_PER_CELL, _MOST_CELLS)
-    kmeans = import_faiss().Kmeans(
-        coordinates.shape[1],
-        max(1, cells),
-        niter=5,
-        min_points_per_centroid=1,
-        max_points_per_centroid=32,
-    )
-    kmeans.train(coordinates)
-    return np.asarray(kmeans.centroids)
+def cell_count(rows: int) -> int:
+    """Each cell costs every row one comparison, so their number grows only as the root."""
+    return max(1, min(rows // _ROWS_PER_CELL, 4 * math.isqrt(rows), _MOST_CELLS))
+
+
+class Quantizer:
+    """FAISS's k-means, trained on a sample of the given rows of each file of wide sketches."""
+
+    def __init__(self, sources: list[tuple[RowFile, Rows]], cells: int) -> None:
+        share = cells * _TRAINING_ROWS_PER_CELL / sum(len(rows) for _, rows in sources)
+        sample = []
+        for file, rows in sources:
+            chosen = rows[sample_rows(len(rows), math.ceil(share * len(rows)))]
+            parts = np.array_split(chosen, len(chosen) // 4096 + 1)
+            sample += [file[part][:, :_WIDTH].copy() for part in parts]
+        kmeans = import_faiss().Kmeans(
+            sample[0].shape[1], cells, niter=5, min_points_per_centroid=1
+        )
+        with faiss_threads(usable_cores()):
+            kmeans.train(np.concatenate(sample))
+        self._index = kmeans.index
+
+    def nearest(self, wide: Floats, count: int) -> CellNumbers:
+        with faiss_threads(1):
+            found = self._index.search(np.ascontiguousarray(wide[:, :_WIDTH]), count)[1]
+        return np.asarray(found, np.uint16)
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Vectors sorted by their nearest centre."""
+class Part:
+    """A group's rows in memory: all that a worker needs of it."""
 
-    centres: Floats
-    rows: Rows
-    """The row that each position came from."""
-    cell: Rows
-    coordinates: Floats
-    sketches: Floats
-    along_own_centre: Floats
+    wide: Floats
+    ends: Rows
+    """Of the blocks."""
+    narrow: Floats | None = None
+    centres: Floats | None = None
+    """Of the blocks, in the exact search."""
+    along_own_centre: Floats | None = None
+    probes: CellNumbers | None = None
+    """In the approximate search, each row's nearest cells, its own first."""
 
-    @classmethod
-    def sort(cls, coordinates: Floats, centres: Floats, sketch_width: int) -> Self:
-        cell = import_faiss().knn(coordinates, centres, 1)[1][:, 0]
-        rows = np.argsort(cell, kind="stable")
-        coordinates, cell = coordinates[rows], cell[rows]
-        along = np.empty(len(rows), np.float32)
-        for block in _blocks(cell):
-            along[block] = coordinates[block] @ centres[cell[block.start]]
-        return cls(centres, rows, cell, coordinates, sketch(coordinates, sketch_width), along)
+    def __len__(self) -> int:
+        return len(self.wide)
 
-    def neighbourhoods(self, queries: "Cells", floor: float) -> Iterator[tuple[slice, Rows]]:
-        """Each block of positions here, with the queries whose cosine to it may exceed `floor`.
+    @property
+    def sizes(self) -> Rows:
+        return np.diff(self.ends, prepend=0)
 
-        If `queries` is this object, only those from the block's own start on.
-        """
-        radius = np.sqrt(2 - 2 * floor + FP32_SLACK, dtype=np.float32)
-        for blocks in batched(_blocks(self.cell), _BLOCKS_AT_ONCE):
-            first = blocks[0].start if queries is self else 0
-            centres = self.centres[self.cell[[block.start for block in blocks]]]
-            products = centres @ queries.coordinates[first:].T
-            for block, centre, along_centre in zip(blocks, centres, products, strict=True):
-                lines = self.centres - centre
-                reach = (lines @ self.coordinates[block].T).max(axis=1) + FP32_SLACK
-                reach += radius * np.sqrt(np.einsum("ij,ij->i", lines, lines))
-                start = block.start if queries is self else 0
-                along = queries.along_own_centre[start:] - along_centre[start - first :]
-                yield block, start + np.flatnonzero(along <= reach.take(queries.cell[start:]))
+    def blocks(self) -> Iterator[slice]:
+        return (slice(low, high) for low, high in pairwise([0, *self.ends.tolist()]))
 
 
-def _blocks(cell: Rows) -> Iterator[slice]:
-    """Runs of positions that share a cell."""
-    start = 0
-    for end in np.cumsum(np.bincount(cell)).tolist():
-        yield from slices(end, _BLOCK_ROWS, start)
-        start = end
+def block_centres(part: Part) -> dict[str, Any]:
+    """The fields of `part` that `within_reach` needs."""
+    blocks = [part.wide[block, :_WIDTH] for block in part.blocks()]
+    centres = np.array([block.mean(axis=0) for block in blocks])
+    along = np.concatenate([block @ centre for block, centre in zip(blocks, centres, strict=True)])
+    return {"centres": centres, "along_own_centre": along}
+
+
+def within_reach(base: Part, queries: Part, floor: float) -> Iterator[Rows]:
+    """For each block of `base`, the queries whose product with one of its rows may pass `floor`."""
+    assert base.centres is not None and base.along_own_centre is not None
+    assert queries.centres is not None and queries.along_own_centre is not None
+    radius = math.sqrt(2 - 2 * floor + FP32_SLACK)
+    ours, theirs = base.centres.astype(np.float64), queries.centres.astype(np.float64)
+    squares = np.vecdot(ours, ours)[:, None] + np.vecdot(theirs, theirs) - 2 * ours @ theirs.T
+    margins = (radius * np.sqrt(squares.clip(0)) + FP32_SLACK).astype(np.float32)
+    products, sizes = base.centres @ queries.wide[:, :_WIDTH].T, queries.sizes
+    for block, margin, along in zip(base.blocks(), margins, products, strict=True):
+        ahead = base.wide[block, :_WIDTH] @ queries.centres.T
+        ahead -= base.along_own_centre[block, None]
+        along += (ahead.max(axis=0) + margin).repeat(sizes)
+        yield np.flatnonzero(queries.along_own_centre <= along)
+
+
+def probing(base: Part, queries: Part) -> NDArray[np.bool_]:
+    """For each block of `base` and each query, whether the query probes the block's cell."""
+    assert base.probes is not None and queries.probes is not None
+    cells = base.probes[base.ends - 1, 0]
+    # A group's cells are consecutive. Lower ones wrap round to high numbers.
+    relative, span = (queries.probes - cells[0]).ravel(), cells[-1] - cells[0] + 1
+    hits = np.flatnonzero(relative < span)
+    probed = np.zeros((span, len(queries)), dtype=bool)
+    probed[relative[hits], hits // queries.probes.shape[1]] = True
+    return np.asarray(probed[cells - cells[0]])

@@ -1,6 +1,8 @@
 """Importing FAISS, which comes as either of two packages that overwrite each other."""
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from typing import Any
@@ -32,3 +34,15 @@ def import_faiss() -> Any:
         raise MmauditError(
             f"FAISS is installed but does not load ({error}). Uninstall it, then run {_INSTALL}."
         ) from error
+
+
+@contextmanager
+def faiss_threads(count: int) -> Iterator[None]:
+    """For calls from this thread only: OpenMP keeps the number for each thread."""
+    faiss = import_faiss()
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(count)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(threads)

@@ -1,30 +1,30 @@
-"""Finding candidate pairs with FAISS, over sketches where they help."""
+"""Finding a tile's candidate pairs with FAISS, over sketches and cells where they help."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 import numpy as np
 
 from mmaudit.parallel import slices
-from mmaudit.search.cells import Cells, find_centres
-from mmaudit.search.faiss_library import import_faiss
-from mmaudit.search.sketch import choose_projection
-from mmaudit.search.tiles import FP32_SLACK, TILE_PAIRS, Scan, Tile
-from mmaudit.search.vectors import Floats, Rows, Vectors
+from mmaudit.search.cells import Part, probing, within_reach
+from mmaudit.search.faiss_library import faiss_threads, import_faiss
+from mmaudit.search.tiles import TILE_PAIRS
+from mmaudit.search.vectors import Floats, Rows
 
 Search = Callable[[Floats, Floats, float], tuple[Rows, Rows]]
 """(queries, base, floor) -> the positions of every pair whose product is above the floor."""
 
-_FLAT_BLOCK_ROWS = 1024
 _TOP_K = 128
+_PRODUCTS_IN_CACHE = 1 << 18
+_card = threading.Lock()  # FAISS's resources are not thread-safe
 
 
 def range_search(queries: Floats, base: Floats, floor: float) -> tuple[Rows, Rows]:
-    faiss = import_faiss()
-    faiss.omp_set_num_threads(1)  # for this thread: tiles run side by side instead
-    index = faiss.IndexFlatIP(base.shape[1])
+    index = import_faiss().IndexFlatIP(base.shape[1])
     index.add(base)
-    return _positions(*index.range_search(queries, floor))
+    with faiss_threads(1):  # tiles run side by side instead
+        return _positions(*index.range_search(queries, floor))
 
 
 def top_k_search(queries: Floats, base: Floats, floor: float) -> tuple[Rows, Rows]:
@@ -32,11 +32,13 @@ def top_k_search(queries: Floats, base: Floats, floor: float) -> tuple[Rows, Row
     faiss = import_faiss()
     from faiss.contrib.exhaustive_search import range_search_gpu
 
-    index = on_card = faiss.IndexFlatIP(base.shape[1])
+    def on_card(index: object) -> object:
+        return faiss.index_cpu_to_gpu(_gpu_resources(), 0, index) if faiss.get_num_gpus() else index
+
+    index = faiss.IndexFlatIP(base.shape[1])
     index.add(base)
-    if faiss.get_num_gpus():
-        on_card = faiss.index_cpu_to_gpu(_gpu_resources(), 0, index)
-    return _positions(*range_search_gpu(queries, floor, on_card, index, gpu_k=_TOP_K))
+    with _card:
+        return _positions(*range_search_gpu(queries, floor, on_card(index), index, gpu_k=_TOP_K))
 
 
 @cache
@@ -50,49 +52,53 @@ def _positions(limits: Rows, products: Floats, found: Rows) -> tuple[Rows, Rows]
     return np.repeat(np.arange(len(counts)), counts), found.astype(np.int64, copy=False)
 
 
-def faiss_scans(
-    left: Vectors, right: Vectors | None, threshold: float, search: Search
-) -> Iterator[Scan]:
-    floor = threshold - FP32_SLACK
-    other = left if right is None else right
-    projection = choose_projection(left, other, floor)
-    if projection is None:
-        return _flat_scans(left, right, floor, search)
-    coordinates = projection.coordinates(left)
-    centres = find_centres(coordinates, len(other))
-    base = queries = Cells.sort(coordinates, centres, projection.scan_width)
-    if right is not None:
-        queries = Cells.sort(projection.coordinates(right), centres, projection.scan_width)
-    return _pruned_scans(base, queries, floor, search)
+def faiss_scan(
+    base: Part, other: Part | None, floor: float, search: Search
+) -> Iterator[tuple[Rows, Rows]]:
+    """Positions in `base` and `other` of the pairs above `floor`. Alone, `base` meets itself."""
+    queries = base if other is None else other
+    if base.probes is not None:
+        yield from _probed_scan(base, other, floor, search)
+        return
+    near: Iterable[Rows] = [np.arange(len(queries))] * len(base.ends)
+    if base.centres is not None:
+        near = within_reach(base, queries, floor)
+    if other is None:
+        near = (rows[rows > block.start] for block, rows in zip(base.blocks(), near, strict=True))
+    for i, j in _scan(base, queries, near, floor, search):
+        yield (i[i < j], j[i < j]) if other is None else (i, j)
 
 
-def _flat_scans(
-    left: Vectors, right: Vectors | None, floor: float, search: Search
-) -> Iterator[Scan]:
-    queries = left if right is None else right
+def _probed_scan(
+    base: Part, other: Part | None, floor: float, search: Search
+) -> Iterator[tuple[Rows, Rows]]:
+    """A pair is found if either row probes the other's cell, and once if both do."""
+    queries = base if other is None else other
+    probed = probing(base, queries)
+    block_of = np.arange(len(base.ends)).repeat(base.sizes)
+    for i, j in _scan(base, queries, map(np.flatnonzero, probed), floor, search):
+        keep = slice(None) if other is not None else (i < j) | ~probed[block_of[j], i]
+        yield i[keep], j[keep]
+    if other is not None:
+        for j, i in _scan(other, base, map(np.flatnonzero, probing(other, base)), floor, search):
+            keep = ~probed[block_of[i], j]
+            yield i[keep], j[keep]
 
-    def scan(block: slice, base: Floats, part: slice) -> Tile:
-        j, i = search(queries[part].unit(), base, floor)
-        tile = Tile(np.arange(block.start, block.stop), np.arange(part.start, part.stop), i, j)
-        return tile.where(block.start + i < part.start + j) if right is None else tile
 
-    for block in slices(len(left), _FLAT_BLOCK_ROWS):
-        base = left[block].unit()
-        start = block.start if right is None else 0
-        for part in slices(len(queries), TILE_PAIRS // _FLAT_BLOCK_ROWS, start):
-            yield Scan(partial(scan, block, base, part), block.start)
-
-
-def _pruned_scans(base: Cells, queries: Cells, floor: float, search: Search) -> Iterator[Scan]:
-    def scan(block: slice, near: Rows) -> Tile:
-        # Most queries match nothing, and a row's maximum is found faster than its matches.
-        best = (base.sketches[block] @ queries.sketches.take(near, axis=0).T).max(axis=0)
-        near = i = j = near[best > floor]
-        if near.size:
-            j, i = search(queries.sketches[near], base.sketches[block], floor)
-        tile = Tile(base.rows[block], queries.rows[near], i, j)
-        return tile.where(block.start + i < near[j]) if queries is base else tile
-
-    for block, near in base.neighbourhoods(queries, floor):
+def _scan(
+    base: Part, queries: Part, near_each_block: Iterable[Rows], floor: float, search: Search
+) -> Iterator[tuple[Rows, Rows]]:
+    for block, near in zip(base.blocks(), near_each_block, strict=True):
+        if base.narrow is not None and queries.narrow is not None and near.size:
+            near = near[_best(base.narrow[block], queries.narrow, near) > floor]
         for part in slices(len(near), TILE_PAIRS // (block.stop - block.start)):
-            yield Scan(partial(scan, block, near[part]), block.start)
+            j, i = search(queries.wide.take(near[part], axis=0), base.wide[block], floor)
+            yield block.start + i, near[part][j]
+
+
+def _best(block: Floats, queries: Floats, near: Rows) -> Floats:
+    """Most queries match nothing, and a row's maximum is found faster than its matches."""
+    best = np.empty(len(near), np.float32)
+    for part in slices(len(near), _PRODUCTS_IN_CACHE // len(block)):
+        (block @ queries.take(near[part], axis=0).T).max(axis=0, out=best[part])
+    return best
