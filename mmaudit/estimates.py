@@ -52,6 +52,8 @@ class Estimate(Result):
         return {"seconds": self.seconds, "most_seconds": self.most_seconds} | fields
 
     def describe(self) -> str:
+        if not (self.items or self.most_seconds):
+            return f"No long work: it all fitted in the sample, and {_size(self.memory_bytes)}."
         scale = f"{self.items:,} more" if self.is_count_known else "each million"
         lines = [
             f"Estimate for {scale} {self.unit}, from a sample of {self.sampled:,}: "
@@ -96,8 +98,6 @@ class Meter:
 
     def __exit__(self, *error: Any) -> None:
         self._progress.__exit__(*error)
-        if not (error[0] or self._has_spoken):
-            self._speak(self._passed + self._worked)
 
     def passed(self, items: int) -> None:
         """These took no work, or work that says nothing of the rest."""
@@ -128,18 +128,35 @@ class Meter:
             memory_bytes=int(_peak_memory() + left * self.memory_each),
             disk_bytes=left * self._stored // max(1, self._worked),
         )
-        call = current_call.get(None)
-        if call and call.arguments.get("dry_run"):
-            raise Stop(estimate)
+        _stop_if_dry_run(estimate)
         if estimate.seconds > _LONG_SECONDS:
             note(estimate.describe())
 
     def _seconds_each(self) -> float:
         """From a fitted line, since workers' results come in bursts, after a slow start."""
-        if len({moment for moment, _ in self._timings}) < 2:
-            return 0
         moments, counts = zip(*self._timings, strict=True)
         return 1 / linear_regression(moments, counts).slope
+
+
+def end_dry_run(unit: str, items: int) -> None:
+    """Call before writing a run, since a short job ends within every `Meter`'s sample."""
+    _stop_if_dry_run(
+        Estimate(
+            items=0,
+            unit=unit,
+            is_count_known=True,
+            sampled=items,
+            stages=(),
+            memory_bytes=_peak_memory(),
+            disk_bytes=0,
+        )
+    )
+
+
+def _stop_if_dry_run(estimate: Estimate) -> None:
+    call = current_call.get(None)
+    if call and call.arguments.get("dry_run"):
+        raise Stop(estimate)
 
 
 def _peak_memory() -> int:

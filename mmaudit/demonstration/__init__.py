@@ -52,4 +52,5 @@ def demo(
         store=store,
         device=device,
     )
+    assert isinstance(found, BlindPairs)
     return DemoPairs(**vars(found))

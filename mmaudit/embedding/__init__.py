@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, Result, as_list, command
-from mmaudit.estimates import DryRun, Estimate
+from mmaudit.estimates import DryRun, Estimate, end_dry_run
 from mmaudit.executors import use_executor
 from mmaudit.hardware import may_have_gpu
 from mmaudit.models import find_model
@@ -94,6 +94,7 @@ def embed(
                 precision = fastest if on_gpu else precision
         encoder = CachedEncoder(folder, find_model(model), device, precision)
         encoder.scan(source)
+        end_dry_run("images", source.images.height)
 
         fingerprints = list(source.fingerprints())
         name = hashlib.sha256("".join(digest for _, digest in fingerprints).encode()).hexdigest()

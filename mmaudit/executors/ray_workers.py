@@ -66,7 +66,7 @@ class _Pool:
         """Start the workers that are lacking, and wait up to `seconds` for one to be ready."""
         if time.monotonic() - self._surveyed > _SECONDS_BETWEEN_SURVEYS:
             self._surveyed = time.monotonic()
-            wanted = max(1, int(ray.cluster_resources().get(self._resource, 0)))
+            wanted = _available(self._resource) or 1
             for _ in range(wanted - len(self.ready) - len(self._starting)):
                 worker = self._start()
                 self._starting[worker.version.remote()] = worker
@@ -125,6 +125,9 @@ class Cluster:
         self._is_open = False
         for pool in self._pools.values():
             pool.close()
+
+    def core_count(self) -> int:
+        return _available("CPU") or 1
 
     def run(
         self, task: Callable[[Any], Any], items: Iterable[Any], device: str, threads: int
@@ -220,8 +223,12 @@ class _Dispatch:
         self._unsent.appendleft(job)
 
 
+def _available(resource: str) -> int:
+    return int(ray.cluster_resources().get(resource, 0))
+
+
 def _wants_gpu(device: str) -> bool:
-    has_gpu = ray.cluster_resources().get("GPU", 0) >= 1
+    has_gpu = _available("GPU") > 0
     if device.startswith("cuda:"):
         raise MmauditError(
             f"--device {device} names one card, but Ray gives each worker its own. Pass auto, "

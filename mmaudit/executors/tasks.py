@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mmaudit.errors import MmauditError
 from mmaudit.hardware import check_device
-from mmaudit.parallel import in_threads
+from mmaudit.parallel import in_threads, usable_cores
 
 if TYPE_CHECKING:
     from mmaudit.executors.ray_workers import Cluster
@@ -59,3 +59,9 @@ def run_tasks(
     if threads == 0:
         return (task(item) for item in items)
     return in_threads(task, items, threads)
+
+
+def core_count() -> int:
+    """The cores that `run_tasks` may use."""
+    cluster = _cluster.get()
+    return cluster.core_count() if cluster else usable_cores()

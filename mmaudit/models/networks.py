@@ -7,6 +7,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import nn
 from torch.overrides import TorchFunctionMode
+from torch.utils.flop_counter import FlopCounterMode
 
 from mmaudit.errors import MmauditError
 from mmaudit.models.lookup import ImageModel
@@ -106,3 +107,11 @@ class _Block(nn.Module):
             attended = block.attn(normed)
         x = x.add(block.ls_1(attended))
         return x.add_(block.ls_2(block.mlp(block.ln_2(x))))
+
+
+def operations(model: ImageModel) -> int:
+    """The arithmetic that one image takes, counted without doing it."""
+    network = load_network(model).to("meta")
+    with FlopCounterMode(display=False) as counter:
+        network(torch.empty(1, 3, *model.preprocessing.size, device="meta"))
+    return int(counter.get_total_flops())

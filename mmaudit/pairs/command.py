@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,10 +14,13 @@ import polars as pl
 from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
+from mmaudit.estimates import DryRun, Estimate, end_dry_run
 from mmaudit.models import find_model
+from mmaudit.pairs.costs import later_stages
 from mmaudit.pairs.mining import Findings, ImageMiner, mine_vectors
 from mmaudit.pairs.report import render_report
 from mmaudit.pairs.result import BlindPairs, PairTable
+from mmaudit.pairs.screening import mine_screened
 from mmaudit.pairs.sides import Search, Sides
 from mmaudit.pairs.survey import Thresholds
 from mmaudit.parallel import slices
@@ -62,9 +66,17 @@ def mine_blind_pairs(
     approximate: Annotated[
         bool, Option("Search faster, perhaps missing pairs. The recall is measured.")
     ] = False,
+    screen_model: Annotated[
+        str | None,
+        Option(
+            "A cheap encoder, such as timm/vit_base_patch32_clip_224.openai, that picks the images "
+            "worth the other two. It may miss pairs. The recall is measured."
+        ),
+    ] = None,
     executor: executors.Executor = "local",
     ray_address: executors.RayAddress = None,
-) -> BlindPairs:
+    dry_run: DryRun = False,
+) -> BlindPairs | Estimate:
     """Find image pairs that CLIP confuses and DINOv2 tells apart.
 
     Both bounds are strict cosine similarities. The search is exact unless `approximate`, and each
@@ -76,6 +88,8 @@ def mine_blind_pairs(
             "Give either a CORPUS of images (and any --against), "
             "or both --clip-embeddings and --ssl-embeddings."
         )
+    if has_vectors and screen_model:
+        raise MmauditError("--screen-model spares encoding, and your vectors need none. Drop it.")
     check_faiss()
     thresholds = Thresholds(clip_min, ssl_max)
     folder = functools.partial(_search_folder, store)
@@ -90,11 +104,15 @@ def mine_blind_pairs(
             for sources, root in ((corpus, images), (against, against_images))
             if as_list(sources)
         ]
-        models = find_model(clip_model), find_model(ssl_model)
-        clip, ssl = (CachedEncoder(open_store(store), m, device, precision) for m in models)
-        return _from_images(
-            corpora, clip, ssl, thresholds, Search(device, approximate, folder()), run
-        )
+
+        def encoder(name: str) -> CachedEncoder:
+            model = find_model(name)
+            return CachedEncoder(open_store(store), model, device, precision)
+
+        clip, ssl = encoder(clip_model), encoder(ssl_model)
+        screen = encoder(screen_model) if screen_model else None
+        search = Search(device, approximate, folder())
+        return _from_images(corpora, clip, ssl, screen, thresholds, search, run)
 
 
 def _search_folder(store: Location | None) -> Path:
@@ -112,6 +130,7 @@ def _from_vectors(
             "Row k of each must be the same image: encode the same list with both models."
         )
     findings = mine_vectors(clip, ssl, thresholds, search)
+    end_dry_run("vectors", len(clip))
     ids = pl.DataFrame({"id_a": clip.rows, "id_b": clip.rows})
     result = _result(findings, ids, thresholds, run)
     if run:
@@ -141,26 +160,33 @@ def _from_images(
     corpora: list[Corpus],
     clip: CachedEncoder,
     ssl: CachedEncoder,
+    screen: CachedEncoder | None,
     thresholds: Thresholds,
     search: Search,
     run: Run | None,
 ) -> BlindPairs:
-    for corpus in corpora:
-        clip.scan(corpus)
+    (screen or clip).scan(*corpora, later=later_stages(clip, screen, search))
     images = _distinct_images(corpora)
     sides = Sides(images["id_a"].is_not_null().to_numpy(), images["id_b"].is_not_null().to_numpy())
     miner = ImageMiner(corpora, images, sides, clip, ssl, thresholds, search)
-    findings = miner.mine()
-    encoded = {"clip": dict(clip.encoded), "ssl": dict(ssl.encoded)}
-    result = _result(findings, images, thresholds, run, corpora, encoded)
+    miner, findings = mine_screened(miner, screen) if screen else (miner, miner.mine())
+    end_dry_run("images", images.height)
+    roles = {"clip": clip, "ssl": ssl} | ({"screen": screen} if screen else {})
+    encoded = {role: dict(encoder.encoded) for role, encoder in roles.items()}
+    result = _result(findings, miner.images, thresholds, run, corpora, encoded)
+    result = replace(result, images=images.height)
     if run:
-        run.models += [clip.model.record("clip"), ssl.model.record("ssl")]
+        run.models += [encoder.model.record(role) for role, encoder in roles.items()]
         for side, corpus in zip(_SIDES, corpora, strict=False):
             for name, digest in corpus.fingerprints():
                 run.add_input(side, name, digest)
-        run.write_table("images", _with_sides([corpus.public_images() for corpus in corpora]))
+        listed = _with_sides([corpus.public_images() for corpus in corpora])
+        if screen:
+            searched = pl.col("sha256").is_in(miner.images["sha256"].implode())
+            listed = listed.with_columns(searched=searched)
+        run.write_table("images", listed)
         columns = [ImageColumn("id_a", _SIDES[0]), ImageColumn("id_b", _SIDES[len(corpora) - 1])]
-        _finish(run, result, render_report(result, findings, images, miner), columns)
+        _finish(run, result, render_report(result, findings, miner.images, miner), columns)
     return result
 
 

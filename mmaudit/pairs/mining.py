@@ -10,13 +10,14 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from mmaudit.pairs.neighbours import Neighbours, rescored
 from mmaudit.pairs.ranking import Pairs
 from mmaudit.pairs.recall import Recall, Tally, recall_sample
 from mmaudit.pairs.sides import Search, Sides
 from mmaudit.pairs.survey import Survey, Thresholds, scored, survey
-from mmaudit.search import Rows, Vectors
+from mmaudit.search import Rows, Tile, Vectors
 from mmaudit.sources.corpus import Corpus
 from mmaudit.sources.row_file import RowFile
 from mmaudit.store import CachedEncoder
@@ -95,7 +96,7 @@ def _closest(clip: Vectors, sides: Sides, wanted: int) -> tuple[Rows, float]:
 @dataclass(frozen=True)
 class ImageMiner:
     corpora: list[Corpus]
-    """The corpus, then what it is mined against, if anything. `clip` has scanned them."""
+    """The corpus, then what it is mined against, if anything. They have been scanned."""
     images: pl.DataFrame
     """One row for each distinct image, with `corpus`, its position in `corpora`."""
     sides: Sides
@@ -141,6 +142,20 @@ class ImageMiner:
         findings = Findings(settled, context, margins, recall)
         return findings if len(findings.blind) else self._look_further(findings, close)
 
+    def are_close(self, left: Rows, right: Rows) -> NDArray[np.bool_]:
+        """Whether each left image is above the contrastive threshold with its right one."""
+        rows, at = np.unique([left, right], return_inverse=True)
+        self._ensure(self.clip, rows, exact=False)
+        clip, positions = self.clip.vectors(self._hashes(rows)), np.arange(len(rows))
+        cosines = Tile(positions, positions, *at).cosines(clip, clip)
+        return np.asarray((cosines > self.thresholds.clip_min) & (left != right))
+
+    def among(self, rows: Rows) -> "ImageMiner":
+        return replace(self, images=self.images[rows], sides=self.sides[rows])
+
+    def by_corpus(self) -> list[tuple[Corpus, pl.DataFrame]]:
+        return [(corpus, self.images.filter(corpus=k)) for k, corpus in enumerate(self.corpora)]
+
     def _look_further(self, findings: Findings, close: Rows) -> Findings:
         """Give the report the closest pairs that there are, at a small share of the run's cost."""
         total = self.images.height
@@ -161,9 +176,7 @@ class ImageMiner:
         return self.images["sha256"].gather(rows)
 
     def _ensure(self, encoder: CachedEncoder, rows: Rows, *, exact: bool) -> None:
-        images = self.images[rows]
-        parts = [(corpus, images.filter(corpus=k)) for k, corpus in enumerate(self.corpora)]
-        encoder.ensure(parts, exact=exact)
+        encoder.ensure(self.among(rows).by_corpus(), exact=exact)
 
     def _vectors(self, rows: Rows) -> tuple[Vectors, Vectors]:
         return self.clip.vectors(self._hashes(rows)), self.ssl.vectors(self._hashes(rows))

@@ -50,12 +50,12 @@ class Recall:
         high = np.ceil(self.interval[1] * 1000) / 10
         return f"{estimate:.1f}% ({LEVEL:.0%} interval {low:.1f} to {high:.1f}%)"
 
+    def basis(self) -> str:
+        pairs = f"{self.found:,} of the {self.expected:,}" if self.expected else "there are none"
+        return f"{pairs} in a sample of {count(self.sampled_images, 'image')}"
+
     def describe(self) -> str:
-        basis = f"{self.found:,} of the {self.expected:,}" if self.expected else "there are none"
-        return (
-            f"Recall of {self.of} with {self.shortcut}: {self.rate()}; "
-            f"{basis} in a sample of {count(self.sampled_images, 'image')}."
-        )
+        return f"Recall of {self.of} with {self.shortcut}: {self.rate()}; {self.basis()}."
 
 
 def _interval(rate: float, found: NDArray[np.int64], expected: NDArray[np.int64]) -> Interval:

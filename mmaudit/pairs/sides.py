@@ -83,9 +83,16 @@ class Sides:
         swap = (right < left) & self.in_a[right] & self.in_b[left]
         return np.where(swap, right, left), np.where(swap, left, right)
 
+    def may_pair(self, left: slice, right: slice) -> NDArray[np.bool_]:
+        """For two stretches of images that are either the same or apart."""
+        allowed = np.outer(self.in_a[left], self.in_b[right])
+        allowed |= np.outer(self.in_b[left], self.in_a[right])
+        if left == right:
+            np.fill_diagonal(allowed, False)
+        return allowed
+
     def best_cosines(self, vectors: Vectors) -> NDArray[np.float32]:
         """Each image's cosine with its nearest possible partner. For a few thousand images."""
         unit = vectors.unit()
-        allowed = np.outer(self.in_a, self.in_b) | np.outer(self.in_b, self.in_a)
-        np.fill_diagonal(allowed, False)
+        allowed = self.may_pair(slice(0, len(unit)), slice(0, len(unit)))
         return np.asarray((unit @ unit.T).max(axis=1, where=allowed, initial=-1), np.float32)

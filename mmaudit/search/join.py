@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -10,6 +11,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from mmaudit.estimates import Meter
 from mmaudit.executors import run_tasks
 from mmaudit.hardware import may_have_gpu, torch_device
 from mmaudit.parallel import in_threads
@@ -114,14 +116,19 @@ def _candidates(plan: Plan, scan: _Scan, floor: float) -> Iterator[Tile]:
     # Under Ray, the cards may all be on other machines.
     here = replace(scan, device="auto") if scan.device == "cuda" else scan
     try:
-        with plan.progress("Searching tiles", plan.tiles_to_do) as advance:
+        with (
+            Meter("Searching", "tiles", plan.tiles_to_do)
+            if plan.is_large
+            else nullcontext() as meter
+        ):
             for (a, b), found in zip(plan.to_do(), results, strict=True):
                 if found:
                     plan.keep(a, b, *found)
                 # Scoring so many pairs, which is done here, takes longer than finding them again.
                 pieces = [found] if found else here.pieces(next(plan.parts(iter([(a, b)]))))
                 yield from (plan.tile(a, b, i, j) for i, j in pieces)
-                advance(1)
+                if meter:
+                    meter.worked(1)
     finally:
         plan.save()
 

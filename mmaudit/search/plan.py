@@ -45,14 +45,14 @@ class Plan:
         self._sides = [Side(vectors, folder) for vectors in (left, right) if vectors is not None]
         self._left, self._right = self._sides[0], self._sides[-1]
         sizes = len(self._left.vectors), len(self._right.vectors)
-        self._fewest_rows, self._is_large = min(sizes), sizes[0] * sizes[1] >= LARGE_JOIN_PAIRS
+        self._fewest_rows, self.is_large = min(sizes), sizes[0] * sizes[1] >= LARGE_JOIN_PAIRS
         self._floor, self._dense = floor, dense
         enough = cell_count(self._fewest_rows) >= _FEWEST_CELLS_PER_PROBE * cells.PROBES
         self._approximate = approximate and enough and not dense
         self._kept: KeptTiles | None = None
         self._finders: dict[Side, RowFinder] = {}
         self._is_prepared = False
-        if folder and self._is_large:
+        if folder and self.is_large:
             self._open_kept(folder)
         if any(side.ungrouped().size for side in self._sides):
             self.prepare()
@@ -66,7 +66,7 @@ class Plan:
         return int(self._to_do.sum())
 
     def progress(self, task: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
-        return progress(task, total) if self._is_large else nullcontext(lambda n: None)
+        return progress(task, total) if self.is_large else nullcontext(lambda n: None)
 
     def finished(self, floor: float) -> Iterator[Tile]:
         """The kept tiles that hold every pair above `floor`. They are no longer to do."""
