@@ -39,12 +39,15 @@ _STATEMENT = re.compile(
 _INTRODUCTION = re.compile(r"\b(?:and|determine|find|get|with|for|at) (?:the|our) (?:\w+ )?$")
 _ENDORSED = re.compile(
     r"(?:\(([A-Za-z])\)|(?<![\w'])(?<!and )(?<!or )([A-Z])) is (?:the )?"
-    r"(?:correct|right(?! of)|best|answer"
+    r"(?:correct|true|right(?! of)|best|answer|only (?:one|option|choice)"
     r"|mo(?:st|re) (?:accurate|appropriate|\w+ (?:answer|option|choice)))\b"
 )
 _CLOSING_LETTER = re.compile(
-    r"(?i:\bis|\bit's|\bbe|\bso|\bthus|\btherefore|!),? ([A-Z])(?:\.?$|[.:)] (.+))"
+    r"(?i:\b(?:is|it's|be|so|thus|therefore|hence|leaves|leaving)|!),? ([A-Z])(?:\.?$|[.:)] (.+))"
 )
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_BY_PLACE = re.compile(rf"\b[Tt]he ({'|'.join(_ORDINALS)}) (?:option|choice|answer)\b")
+_TICKED = re.compile(r"(?:[-:(\u2013\u2014] ?(?:yes|correct|true)[.)!]*|[✓✔✅])$", re.IGNORECASE)
 _REJECTED = re.compile(r"\b(?:incorrect|wrong|false|not|eliminate\w*|rule[ds]? out)\b|n't\b", re.I)
 _NO_OPTION = re.compile(r"\bnone of the|\bno (?:correct )?option|\bnot (?:among|one of)", re.I)
 
@@ -54,7 +57,7 @@ def parse_choice(text: str, options: Sequence[str], question: str = "") -> int |
     reply = bare_reply(text)
     if not reply:
         return None
-    for rule in (_whole_reply, _last_line, _stated, _opening, _labelled_line):
+    for rule in (_whole_reply, _last_line, _stated, _ticked, _opening, _labelled_line):
         if found := rule(reply, options):
             break
     else:
@@ -110,6 +113,13 @@ def _stated(reply: str, options: Sequence[str]) -> set[int]:
             has_second = _SECOND_LABEL.match(rest, 1)
             return {_NOT_AN_OPTION if has_second else _index(*bare.groups())}
     return {_index(*letters) for letters in _ENDORSED.findall(reply)}
+
+
+def _ticked(reply: str, options: Sequence[str]) -> set[int]:
+    """In a list that goes through the options, the line that ends in "yes" or a tick."""
+    labels = [label for line in reply.split("\n") if (label := _LABEL.match(line.lstrip("-* ")))]
+    ticked = (label for label in labels if _TICKED.search(label.string.rstrip(), label.end() + 1))
+    return {_index(*label.groups()) for label in ticked} if len(labels) > 1 else set()
 
 
 def _opening(reply: str, options: Sequence[str]) -> set[int]:
@@ -170,6 +180,8 @@ def _from_prose(reply: str, options: Sequence[str], question: str) -> set[int]:
         affirmed = [clause for clause in clauses(sentence) if not _REJECTED.search(clause)]
         if named := {_index(*letters) for c in affirmed for letters in _NAMED.findall(c)}:
             return named
+        if placed := {_ORDINALS.index(word) for c in affirmed for word in _BY_PLACE.findall(c)}:
+            return placed
     if not verdicts or (yes and no):
         return set()
     return described_options(verdicts[0], reply, options, question)
@@ -178,7 +190,7 @@ def _from_prose(reply: str, options: Sequence[str], question: str) -> set[int]:
 def _closing_letter(reply: str, options: Sequence[str]) -> set[int]:
     """ "I think it is B.", unless the options speak of something called B."""
     match = _CLOSING_LETTER.search(reply.rpartition("\n")[2])
-    if not match or _REJECTED.search(match.string[: match.start()]):
+    if not match or _REJECTED.search(re.split(r"[.;,] ", match.string[: match.start()])[-1]):
         return set()
     if match[2]:
         return equal_options(match[2], options) & {_index(match[1])}

@@ -14,7 +14,9 @@ _BEFORE_REPLY = re.compile(
 # A base model may answer, and then go on to make up the next question.
 _RUNS_ON = re.compile(r"(?!Hint|<|System|You are)([^\n]{1,60})\n+(?:Question|Q|USER|Human):")
 _TAGGED = re.compile(
-    r"<(?:answer|conclusion)>([^<]*)|<\|begin_of_box\|>([^<]*)|\"(?:final_)?answer\":\s*\"([^\"]*)",
+    r"<(?:answer|conclusion)>([^<]*)|<\|begin_of_box\|>([^<]*)"
+    r"|[\"'](?:final_|selected_|correct_)?(?:answer|choice|option)[\"']:\s*"
+    r"(?:\"([^\"]*)|'([^']*))",
     re.IGNORECASE,
 )
 _MARKUP = re.compile(
@@ -30,6 +32,14 @@ _CLAUSE_END = re.compile(
     r"|\s(?=rather than|instead of)",
     re.IGNORECASE,
 )
+_OPENING_CLAUSE = re.compile(
+    r"^((?:(?:al|even )?though|while|because|since|rather than|instead of)\b[^,]*),", re.IGNORECASE
+)
+# These neither deny nor name a side.
+_IDIOM = re.compile(
+    r"\b(?:not (?:only|just)|(?:no|without a) doubt|(?:you are|you're|that is|that's|all) right"
+    r"|right (?=answer|option|choice|now|there|here|next to|behind|in front|above|below))\b"
+)
 _WORD = re.compile(r"(?<![\w)])-?\d+(?:[.,/:]\d+)*|[^\W\d_]+|\d+|[<>=+]")
 _NUMBERS = str.split("zero one two three four five six seven eight nine ten eleven twelve")
 _SAME_WORD = {word: str(number) for number, word in enumerate(_NUMBERS)} | {
@@ -44,6 +54,9 @@ _SAME_WORD = {word: str(number) for number, word in enumerate(_NUMBERS)} | {
     "single": "1",
     "grey": "gray",
     "television": "tv",
+}
+_SAME_WORD |= {
+    side + ending: side for side in ("left", "right", "up", "down") for ending in ("ward", "wards")
 }
 
 DENIALS = frozenset(
@@ -92,12 +105,14 @@ def sentences(text: str) -> list[str]:
 
 def clauses(sentence: str) -> list[str]:
     """The stretches of a sentence that a denial does not reach beyond."""
-    return [clause for clause in _CLAUSE_END.split(sentence) if clause.strip()]
+    found = _CLAUSE_END.split(_OPENING_CLAUSE.sub(r"\1;", sentence))
+    return [clause for clause in found if clause.strip()]
 
 
 def words(text: str) -> list[str]:
     """Lower-case stems without articles, so that "Two dogs" and "the 2 dog" agree."""
-    text = text.casefold().replace("n't", " not").replace("cannot", "can not").replace("'s", "")
+    text = _IDIOM.sub("", text.casefold())
+    text = text.replace("n't", " not").replace("cannot", "can not").replace("'s", "")
     found = _WORD.findall(text.replace("\u2212", "-"))
     return [_stem(word) for word in found if word not in ("a", "an", "the")] or found
 

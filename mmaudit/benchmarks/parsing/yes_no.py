@@ -12,7 +12,7 @@ from mmaudit.benchmarks.parsing.replies import (
 )
 
 _VERDICTS = dict.fromkeys(
-    ("yes", "yeah", "yep", "true", "correct", "certainly", "y", "是", "是的", "有"), True
+    ("yes", "yeah", "yep", "true", "correct", "affirmative", "y", "是", "是的", "有"), True
 )
 _VERDICTS |= dict.fromkeys(
     ("no", "nope", "false", "incorrect", "negative", "n", "否", "不是", "没有"), False
@@ -31,15 +31,21 @@ _OPENING = re.compile(
     rf"\W*(?:\(?[ab][).:]\s*)?(?:(yes)\b|({_VERDICT}){_END}|(no)\s+(?:there|it|i|the|this|no)\b)"
 )
 _ALONE = re.compile(rf"(?:^|[.,:!?\n])[\s\"']*(?:so |therefore |thus )?(yes|no){_END}")
+_ASSENT = "certainly|absolutely|definitely|of course|indeed|sure"
+# "Certainly!" may only agree to answer, so whatever follows it counts first.
+_POLITE = re.compile(rf"(?:{_ASSENT})(?:[.,!]\s*|$)")
 _SHORT_ANSWER = re.compile(
-    r"(?:sure, |indeed, )?(?:there|it|they|he|she|i) (?:is|are|does|do|can|did)"
-    r"( not)?(?: (?:appear|seem) to be| see)?( none)?(?: one| any)?"
+    r"(?:there|it|they|he|she|i|you) (?:is|are|does|do|can|did)"
+    r"( not)?(?: (?:appear|seem) to be| see| contain| have| show)?( none)?(?: one| any)?"
     r"(?: (?:visible|present))?(?: in (?:the|this) (?:image|picture|photo))?"
     r"|(not) (?:at all|really|visible|present|that i can see)|(none|absent)|present"
+    r"|(?:i|it)(?: do(?:es)?( not))? (?:think|believe|seems?|appears?|looks?) (?:so|like it)"
+    rf"|(?:{_ASSENT}|unfortunately|sadly|apparently|probably|i'm afraid|i think|it seems),? (not)"
 )
 _HEDGE = re.compile(
     r"\b(?:if|whether|maybe|perhaps|possibly|possible|might|may|could be|ask|asks|asked|asking"
-    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find))\b|\?"
+    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find)|at first|initially)\b|\?"
+    r"|^an? \w+(?: \w+)? is an? "  # a definition
 )
 # These read stems, as `words` gives them. "A man with no hat has a dog" denies no dog.
 _DENIED_BEFORE = re.compile(
@@ -67,6 +73,16 @@ _FILLER = frozenset(
 def parse_yes_no(text: str, question: str = "") -> bool | None:
     """True for yes and False for no. With `question`, "A dog lies there" can be a yes."""
     reply = bare_reply(text).casefold()
+    if not (polite := _POLITE.match(reply)):
+        return _verdict(reply, question)
+    rest = reply[polite.end() :]
+    if (verdict := _verdict(rest, question)) is not None:
+        return verdict
+    is_open = DENIALS.intersection(words(rest)) or _HEDGE.search(rest) or is_refusal(rest)
+    return True if not rest or (re.search(r"\b(?:it|one)\b", rest) and not is_open) else None
+
+
+def _verdict(reply: str, question: str) -> bool | None:
     if (word := reply.strip(" .!\"'。")) in _VERDICTS:
         return _VERDICTS[word]
     if stated := _STATED.findall(reply):
