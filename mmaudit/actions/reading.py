@@ -15,7 +15,7 @@ from mmaudit.command import as_list
 from mmaudit.errors import MmauditError
 from mmaudit.sources.files import is_remote, local_path, open_input
 from mmaudit.sources.records import source_name
-from mmaudit.sources.tables import Table, read_table
+from mmaudit.sources.tables import Table, is_grid, read_records, read_table
 
 MAX_DIMENSIONS = 4096
 
@@ -86,8 +86,6 @@ def _read(source: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None
         return _from_array(name, source, columns)
     wanted = [*(columns.values or columns.usual), *_EPISODES, *_FLAGS]
     wanted += filter(None, (columns.episode, columns.done))
-    if isinstance(source, pl.DataFrame):
-        return _from_table(_whole_table(name, source), columns)
     if isinstance(source, str | os.PathLike):
         with open_input(source) as file:
             start = file.read(6)
@@ -102,21 +100,18 @@ def _read(source: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None
                     f"{name} is damaged, or holds pickled objects ({str(error)[:200]}). "
                     "Save the actions again as plain numbers."
                 ) from None
-    return _from_table(read_table(source, wanted), columns)
+    if is_grid(source):
+        return _from_table(read_table(source, wanted), columns)
+    return _from_table(Table.whole(name, read_records(source)), columns)
 
 
 def _parquet(name: str, file: Any, wanted: list[str]) -> Table:
     """Only the wanted columns, since camera frames often lie beside them."""
-    heading = _whole_table(name, pl.DataFrame(schema=pl.read_parquet_schema(file)))
+    heading = Table.whole(name, pl.DataFrame(schema=pl.read_parquet_schema(file)))
     found = [column for column in dict.fromkeys(map(heading.find, wanted)) if column]
     has_values = any(map(heading.find, wanted[: wanted.index(_EPISODES[0])]))
     file.seek(0)
-    return _whole_table(name, pl.read_parquet(file, columns=found)) if has_values else heading
-
-
-def _whole_table(name: str, rows: pl.DataFrame) -> Table:
-    """With its empty rows, so that a step's number stays its position."""
-    return Table(name, rows, pl.int_range(rows.height, eager=True), is_grid=False)
+    return Table.whole(name, pl.read_parquet(file, columns=found)) if has_values else heading
 
 
 def _from_array(name: str, array: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None]:
@@ -168,8 +163,10 @@ def _from_table(table: Table, columns: Columns) -> tuple[NDArray[Any], pl.Series
 def _numbers(table: Table, name: str) -> NDArray[Any]:
     column = table.rows[name]
     try:
-        if column.dtype == pl.String and column.str.starts_with("[").any():
-            column = column.str.json_decode(pl.List(pl.Float64))
+        if column.dtype == pl.String and column.str.contains(r"^\s*[\[(]").any():
+            # As JSON, Python or numpy writes a list. An inner bracket is no number, and is refused.
+            listed = column.str.replace_all(r"^\s*[\[(]|[\])]\s*$", "")
+            column = listed.str.replace_all("null|None", "nan").str.extract_all(r"[^\s,]+")
         if column.dtype.is_nested():
             return _from_lists(f"{table.name}'s column {name}", column.cast(pl.List(pl.Float64)))
     except pl.exceptions.PolarsError:

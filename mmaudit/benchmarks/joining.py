@@ -73,6 +73,8 @@ def match_answers(
         )
     matched = best.filter(pl.col("agrees").ne_missing(False)).select("row", "answer_row", "reply")
     _check_options_and_golds(questions, answers, matched)
+    if not has_prompts:
+        _refuse_other_start(asked["id"], parts[0]["id"], (questions.table.name, answers.name))
     return Matches(matched, has_prompts or parts[0].height < given.height)
 
 
@@ -129,8 +131,38 @@ def _ids(questions: Questions, answers: Answers) -> tuple[pl.Series, pl.Series]:
     for name in (questions.id_column or "", *ID):
         ours, theirs = (side.table.find(name) for side in sides)
         if ours and theirs:
-            return questions.table.ids(ours), answers.rest.table.ids(theirs)
-    return questions.rows["id"], answers.rest.rows["id"]
+            return _spelt_alike(questions.table.ids(ours), answers.rest.table.ids(theirs))
+    return _spelt_alike(questions.rows["id"], answers.rest.rows["id"])
+
+
+def _spelt_alike(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A spreadsheet turns 007 into 7, and 1200 into 1,200. Undo that, unless ids would merge."""
+
+    def plain(ids: pl.Series) -> pl.Series:
+        ids = ids.str.normalize("NFKC").str.to_lowercase()
+        is_grouped = ids.str.contains(r"^[1-9][0-9]{0,2}([,.' ][0-9]{3})+$")
+        ids = ids.str.replace_all(r"[,.' ]", "").zip_with(is_grouped, ids)
+        return ids.str.replace(r"^0+([0-9]+)$", "$1")
+
+    if theirs.is_in(ours.implode()).all():
+        return ours, theirs
+    our_plain, their_plain = plain(ours), plain(theirs)
+    if (our_plain.n_unique(), their_plain.n_unique()) == (ours.n_unique(), theirs.n_unique()):
+        return our_plain, their_plain
+    return ours, theirs
+
+
+def _refuse_other_start(asked: pl.Series, given: pl.Series, names: tuple[str, str]) -> None:
+    """Ids from 0 against ids from 1 would all match but one, and each the wrong question."""
+    ours, theirs = (ids.cast(pl.Int64, strict=False).unique().sort() for ids in (asked, given))
+    if len(ours) == len(theirs) > 2 and not (ours.has_nulls() or theirs.has_nulls()):
+        shifts = (theirs - ours).unique().to_list()
+        if shifts in ([1], [-1]):
+            raise MmauditError(
+                f"The ids of {names[0]} run from {ours[0]} to {ours[-1]}, and those of {names[1]} "
+                f"from {theirs[0]} to {theirs[-1]}, so each answer would meet its neighbour's "
+                "question. Number both files alike."
+            )
 
 
 def _prompts(rest: Questions) -> pl.Series:

@@ -7,8 +7,8 @@ from typing import Any
 
 from mmaudit.errors import without_secrets, without_tokens
 from mmaudit.sources.conversations import EmbeddedImage
-from mmaudit.sources.corpus.entries import has_image_suffix
 from mmaudit.sources.corpus.row_images import inline
+from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.records import Row
 
 _LOCAL_PATH = re.compile(r"(?:/|~/|\\\\|[A-Za-z]:[\\/]|file://)[^\n]*")

@@ -10,7 +10,7 @@ from mmaudit.runs.dataset import Dataset
 from mmaudit.runs.destination import files_under
 from mmaudit.sources.annotations.json_files import GENOME
 from mmaudit.sources.annotations.names import NameIndex
-from mmaudit.sources.corpus.entries import has_image_suffix
+from mmaudit.sources.image_names import has_image_suffix
 
 
 class NamedImages:

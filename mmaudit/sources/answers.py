@@ -58,8 +58,14 @@ def read_answers(source: TableSource, reply_column: str | None = None) -> Answer
             f"{table.name} needs a column of ids and one of the model's answers, but its columns "
             f"are {present}. Call the answers prediction, or name them with --prediction-column."
         )
+    replies = table.text(column).fill_null("")
+    if (replies == "").all() and not table.find("failure"):
+        raise MmauditError(
+            f"{table.name} has nothing in its column {column!r}. If the model's answers are in "
+            "another, name that with --prediction-column."
+        )
     rest = read_questions(replace(table, rows=table.rows.drop(column)))
-    return Answers(table.text(column).fill_null(""), column, rest, may_be_gold)
+    return Answers(replies, column, rest, may_be_gold)
 
 
 def _text(table: Table) -> str | None:

@@ -1,16 +1,19 @@
-"""Finding the options of a multiple-choice question inside its text."""
+"""Finding the options of a multiple-choice question inside its text, or in a cell."""
 
 import re
 from dataclasses import dataclass
 from functools import cache
 from string import ascii_lowercase, ascii_uppercase
 
+from mmaudit.sources.cells import parsed_cell
+
 LETTERS = ascii_uppercase
+LABELLED = re.compile(r"[(\[]?([a-z])[)\].:]+\s+(.+)", re.IGNORECASE | re.DOTALL)
 
 _HEADING = re.compile(r"\b(?:options?|choices?|candidates?)(?: are)?\s*[:：]\s*", re.IGNORECASE)
 _FIRST_LABEL = re.compile(r"(?<![^\s:：?？])([(（\[]?)([Aa])([)）\]][.:]?|[.:：](?=\s|$)|[.．、])")
 _INSTRUCTION = re.compile(
-    r"\s+(?:Please (?:select|answer|choose|respond)|Answer (?:with|the question|using)"
+    r"(?<!\s)\s+(?:Please (?:select|answer|choose|respond)|Answer (?:with|the question|using)"
     r"|(?:Select|Choose) the (?:correct|best)|Only (?:give|answer|output)|Answer:\s*$)"
 )
 # What may stand before the next label. The stricter come first: an option may hold "B. ".
@@ -50,6 +53,32 @@ def find_options(text: str) -> LabelledOptions | None:
                 if spans := _follow_labels(text, first, separator):
                     return LabelledOptions(start, spans)
     return None
+
+
+def listed_options(cell: str | None) -> list[str]:
+    """A JSON or Python list or dict, or labelled text."""
+    cell = (cell or "").strip()
+    listed = parsed_cell(cell)
+    if isinstance(listed, dict) and isinstance(listed.get("text"), list):  # as in ARC
+        listed = listed["text"]
+    elif isinstance(listed, dict):
+        listed = [listed[key] for key in sorted(listed, key=str)]
+    if not isinstance(listed, list):
+        found = find_options(cell)
+        return found.texts(cell) if found else []
+    options = without_empty_end(["" if item is None else str(item).strip() for item in listed])
+    if len(options) > len(LETTERS):  # they could not be told by letter
+        return []
+    labelled = [LABELLED.fullmatch(option) for option in options]
+    if all(m and m[1].upper() == letter for m, letter in zip(labelled, LETTERS, strict=False)):
+        return [match[2] for match in labelled if match]
+    return options
+
+
+def without_empty_end(options: list[str]) -> list[str]:
+    while options and not options[-1]:
+        options.pop()
+    return options
 
 
 def _follow_labels(text: str, first: re.Match[str], separator: str) -> list[tuple[int, int]]:

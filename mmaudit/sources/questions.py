@@ -1,20 +1,17 @@
 """Reading a benchmark's questions: id, text, options, gold answer and images."""
 
-import ast
-import json
 import os
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.files import local_path
+from mmaudit.sources.golds import gold_indexes
 from mmaudit.sources.harnesses import LMMS_EVAL_COLUMNS, unpack_lmms_eval
-from mmaudit.sources.options import LETTERS, find_options
+from mmaudit.sources.image_names import INLINE_IMAGE
+from mmaudit.sources.options import LETTERS, find_options, listed_options, without_empty_end
 from mmaudit.sources.tables import Table, TableSource, read_table, text_lists
 
 # Each in order of preference. MMVP's header really has `lndex`.
@@ -33,8 +30,6 @@ KNOWN = (*ID, *QUESTION, *OPTIONS, *GOLD, *IMAGE, *IMAGE_ID, *CATEGORY, *LMMS_EV
 QUESTIONS_OF_RUN = ("kept.parquet", "questions.jsonl", "questions.parquet")
 
 _LONGEST_PATH = 1024
-_LETTER = re.compile(r"(?:option\s+)?[(\[]?([a-z])[)\]]?[.:]?", re.IGNORECASE)
-_LABELLED = re.compile(r"[(\[]?([a-z])[)\].:]+\s+(.+)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -81,7 +76,7 @@ def read_questions(source: TableSource | Table) -> Questions:
     option_columns = _option_columns(table)
     stems, options = _stems_and_options(table, questions, option_columns)
     golds = text(gold_column)
-    notation, gold_indexes = _gold_indexes(golds.to_list(), options)
+    notation, indexes = gold_indexes(golds.to_list(), options)
     images, image_keys = _images(table, image_column, ids)
     if image_id := table.find(*IMAGE_ID):
         image_keys = image_keys.fill_null(text(image_id))
@@ -91,7 +86,7 @@ def read_questions(source: TableSource | Table) -> Questions:
             "question": stems,
             "options": text_lists(options),
             "gold": golds,
-            "gold_index": pl.Series(gold_indexes, dtype=pl.Int64),
+            "gold_index": pl.Series(indexes, dtype=pl.Int64),
             "images": images,
             "image_key": image_keys,
             "category": text(table.find(*CATEGORY)),
@@ -140,9 +135,9 @@ def _stems_and_options(
     given: list[list[str]]
     if len(columns) > 1:
         cells = zip(*(table.text(column).str.strip_chars() for column in columns), strict=True)
-        given = [_without_empty_end([cell or "" for cell in row]) for row in cells]
+        given = [without_empty_end([cell or "" for cell in row]) for row in cells]
     elif columns:
-        given = [_listed_options(cell) for cell in table.text(columns[0])]
+        given = [listed_options(cell) for cell in table.text(columns[0])]
     else:
         given = [[]] * len(questions)
     # Most open questions are passed over here, at polars' speed.
@@ -157,93 +152,6 @@ def _stems_and_options(
     return pl.Series(stems, dtype=pl.String), given
 
 
-def _without_empty_end(options: list[str]) -> list[str]:
-    while options and not options[-1]:
-        options.pop()
-    return options
-
-
-def parsed_cell(cell: Any) -> Any:
-    """A list or dict written as JSON or Python, or else the cell as it is."""
-    if isinstance(cell, str) and cell.startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return parse(cell)
-    return cell
-
-
-def _listed_options(cell: str | None) -> list[str]:
-    """A JSON or Python list or dict, or labelled text."""
-    cell = (cell or "").strip()
-    listed = parsed_cell(cell)
-    if isinstance(listed, dict):
-        listed = [listed[key] for key in sorted(listed, key=str)]
-    if not isinstance(listed, list):
-        found = find_options(cell)
-        return found.texts(cell) if found else []
-    options = _without_empty_end(["" if item is None else str(item).strip() for item in listed])
-    if len(options) > len(LETTERS):  # they could not be told by letter
-        return []
-    labelled = [_LABELLED.fullmatch(option) for option in options]
-    if all(m and m[1].upper() == letter for m, letter in zip(labelled, LETTERS, strict=False)):
-        return [match[2] for match in labelled if match]
-    return options
-
-
-def _gold_indexes(
-    golds: list[str | None], options: list[list[str]]
-) -> tuple[str, list[int | None]]:
-    """Read the whole column one way, since "B" or "2" may be a label or an option's text."""
-    if not any(options):
-        letters = {gold: by_letter(gold or "", []) for gold in set(golds)}
-        return "letter", [letters[gold] for gold in golds]
-    pairs = [(gold or "", choices) for gold, choices in zip(golds, options, strict=True)]
-    lettered = [by_letter(*pair) for pair in pairs]
-    readings = [("letter", lettered)]
-    if None in lettered:
-        by_text = [_by_text(*pair) for pair in pairs]
-        mixed = [b if a is None else a for a, b in zip(lettered, by_text, strict=True)]
-        readings += [("text", by_text), ("letter", mixed), ("number", _by_number(pairs))]
-    return min(readings, key=lambda reading: reading[1].count(None))
-
-
-def moved_gold(gold: str, notation: str, options: list[str], old: int, new: int) -> str:
-    """`gold`, which names `options[old]`, written the same way for that option at `new`."""
-    if notation == "number":
-        return str(int(gold) + new - old)
-    match = _LETTER.fullmatch(gold) or _LABELLED.fullmatch(gold)
-    if notation == "text" or not match or by_letter(gold, options) != old:
-        return gold
-    letter = LETTERS[new] if match[1].isupper() else LETTERS[new].lower()
-    return gold[: match.start(1)] + letter + gold[match.end(1) :]
-
-
-def by_letter(gold: str, options: list[str]) -> int | None:
-    match = _LETTER.fullmatch(gold) or (_LABELLED.fullmatch(gold) if options else None)
-    if not match or not match[1].isascii():
-        return None
-    index = LETTERS.index(match[1].upper())
-    return index if index < len(options) or not options else None
-
-
-def _by_text(gold: str, options: list[str]) -> int | None:
-    texts = [option.casefold() for option in options]
-    return texts.index(gold.casefold()) if gold and gold.casefold() in texts else None
-
-
-def _by_number(pairs: list[tuple[str, list[str]]]) -> list[int | None]:
-    """Positions from 0 or from 1, if the column shows which."""
-    numbers = [int(gold) if re.fullmatch(r"[0-9]{1,2}", gold) else None for gold, _ in pairs]
-    counts = [len(options) for _, options in pairs]
-    from_one = any(number == count > 0 for number, count in zip(numbers, counts, strict=True))
-    if from_one == (0 in numbers):
-        return [None] * len(pairs)
-    return [
-        number - from_one if number is not None and number - from_one < count else None
-        for number, count in zip(numbers, counts, strict=True)
-    ]
-
-
 def _images(table: Table, column: str | None, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each row's paths, and a key that rows about the same image share."""
     none = pl.repeat(None, len(ids), dtype=pl.String, eager=True)
@@ -254,9 +162,7 @@ def _images(table: Table, column: str | None, ids: pl.Series) -> tuple[pl.Series
         paths, keys = none, cells.hash().cast(pl.String).zip_with(cells.is_not_null(), none)
     else:
         cells = table.text(column).str.strip_chars().replace("", None) if column else none
-        is_embedded = (cells.str.len_bytes() > _LONGEST_PATH) | cells.str.contains(
-            r"^(data:image/|/9j/|iVBORw0KGgo)"
-        )
+        is_embedded = (cells.str.len_bytes() > _LONGEST_PATH) | cells.str.contains(INLINE_IMAGE)
         paths, keys = none.zip_with(is_embedded, cells), cells
         if is_embedded.any():
             # In VLMEvalKit's files, a short cell is the index of the row that holds the image.

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import polars as pl
@@ -13,13 +13,21 @@ import polars as pl
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
 from mmaudit.sources.files import local_path, open_input
-from mmaudit.sources.grids import MAX_COLUMNS, ROW, name_key, read_delimited, read_workbook
+from mmaudit.sources.grids import (
+    MAX_COLUMNS,
+    ROW,
+    name_key,
+    read_delimited,
+    read_workbook,
+    without_trimmings,
+)
 from mmaudit.sources.records import ArrowBatch, Row, read_batches, source_name
 
 TableSource = Location | pl.DataFrame
 
 # Keys under which a JSON object may hold the rows.
 _WRAPPERS = ("data", "rows", "questions", "answers", "predictions", "results", "samples", "logs")
+_DECIMAL_MARK = r"M(\d{1,2}|\d{4,})$|^-?(0|\d{4,})?M|[., ]\d{3}M\d+$|M\d*[eE]"
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,11 @@ class Table:
     row_numbers: pl.Series
     is_grid: bool
     """Whether rows are numbered as in a spreadsheet. Records count from 0."""
+
+    @classmethod
+    def whole(cls, name: str, rows: pl.DataFrame, start: int = 0) -> Self:
+        """With its empty rows, so that a row's number stays its position."""
+        return cls(name, rows, pl.int_range(start, start + rows.height, eager=True), is_grid=False)
 
     def place(self, row: int) -> str:
         """Where `rows[row]` is in the file, to begin a message with."""
@@ -72,18 +85,27 @@ class Table:
 
     def ids(self, column: str) -> pl.Series:
         """Text in which 7, 7.0, "7" and " 7 " agree. "007" stays as it is."""
-        ids = self.text(column).str.strip_chars().str.replace(r"^(-?\d+)[.,]0$", "$1")
+        ids = self.text(column).str.strip_chars().str.replace(r"^(-?\d+)[.,]00?$", "$1")
         return ids.replace("", None)
 
     def numbers(self, column: str) -> pl.Series:
-        """The column as floats, with a decimal point or comma. An empty cell is null."""
+        """The column as floats, with either decimal mark. An empty cell is null."""
         if self.rows[column].dtype.is_numeric():
             return self.rows[column].cast(pl.Float64)
         text = self.text(column)
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() == text.null_count():
             return numbers
-        text = text.str.strip_chars().replace("", None)
+        text = text.str.normalize("NFKC").str.strip_chars().replace("", None)
+        text = text.str.replace("\u2212", "-")
+        # The mark of which some number shows that it is not between thousands.
+        marks = [m for m in ".," if text.str.contains(_DECIMAL_MARK.replace("M", f"[{m}]")).any()]
+        if not marks:
+            could_be_either = text.str.contains(r"^-?\d+,\d{3}$")
+            self.refuse(could_be_either, column, "may have a decimal comma or not. Use a point.")
+        grouping = "[. ]" if marks == [","] else "[, ]"
+        is_grouped = text.str.contains(rf"^-?[1-9]\d{{0,2}}({grouping}\d{{3}})+([.,]\d+)?$")
+        text = text.str.replace_all(grouping, "").zip_with(is_grouped, text)
         numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         self.refuse(numbers.is_null() & text.is_not_null(), column, "is not a number. Correct it.")
         return numbers
@@ -107,20 +129,21 @@ def read_table(
 
     `expect` lists names that its columns may have, which tell the header from a title above
     it. If no row has one and `unnamed` is given, the file has no header, and those are its
-    columns. `only_expected` saves time and memory by leaving out the other columns.
+    columns. A bare list of image names is the column `image`, if that is expected.
+    `only_expected` saves time and memory on a large CSV file, by leaving out the other columns.
     """
     keys = {name_key(name) for name in expect}
     name = source_name(source)
-    if isinstance(source, pl.DataFrame):
-        return _tidy(name, source)
     if not is_grid(source):
-        return _tidy(name, _read_records(name, source, keys if only_expected else set()))
+        return _table(name, _without_blanks(read_records(source)), is_grid=False)
     with open_input(source) as file:
         is_workbook = file.read(4) == b"PK\x03\x04"
         file.seek(0)
         if is_workbook:
-            return _tidy(name, read_workbook(name, file, keys, unnamed))
-        return _tidy(name, read_delimited(name, file, keys, unnamed, only_expected))
+            rows = read_workbook(name, file, keys, unnamed)
+        else:
+            rows = read_delimited(name, file, keys, unnamed, only_expected)
+    return _table(name, without_trimmings(name, rows) if rows.width else rows, is_grid=True)
 
 
 def is_grid(source: Any) -> bool:
@@ -140,16 +163,20 @@ def _holds_records(name: str, start: bytes) -> bool:
     )
 
 
-def _read_records(name: str, source: TableSource, keys: set[str]) -> pl.DataFrame:
+def read_records(source: TableSource) -> pl.DataFrame:
+    """Every row of a source that is no grid, empty ones too."""
+    if isinstance(source, pl.DataFrame):
+        return source
     frames: list[pl.DataFrame] = []
     records: list[Row] = []
     for batch in read_batches(source, within=_WRAPPERS):
         if isinstance(batch, ArrowBatch):
-            wanted = [column for column in batch.table.column_names if name_key(column) in keys]
-            frames.append(pl.DataFrame(batch.table.select(wanted) if wanted else batch.table))
+            frames.append(pl.DataFrame(batch.table))
         else:
             records += batch.rows()
-    return pl.concat(frames, how="diagonal_relaxed") if frames else frame_of_records(name, records)
+    if frames:
+        return pl.concat(frames, how="diagonal_relaxed")
+    return frame_of_records(source_name(source), records)
 
 
 def frame_of_records(name: str, records: Sequence[Row]) -> pl.DataFrame:
@@ -198,27 +225,17 @@ def _as_json(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, [text(value) for value in values], pl.String)
 
 
-def _tidy(name: str, rows: pl.DataFrame) -> Table:
-    """Number the rows, and drop the blank ones and any repeat of the header."""
-    is_grid = ROW in rows.columns
-    if not is_grid:
-        rows = rows.with_row_index(ROW)
+def _without_blanks(rows: pl.DataFrame) -> pl.DataFrame:
+    """The others, with their numbers."""
     # By position, since `pl.col` reads some names as patterns.
-    cells = [
-        (pl.nth(i), column, dtype)
-        for i, (column, dtype) in enumerate(rows.schema.items())
-        if column != ROW
-    ]
-    if cells:
-        blank = pl.all_horizontal(
-            cell.is_null() | (cell.str.strip_chars() == "" if dtype == pl.String else False)
-            for cell, _, dtype in cells
-        )
-        repeats_header = pl.all_horizontal(
-            cell.eq_missing(column) if dtype == pl.String else pl.lit(False)
-            for cell, column, dtype in cells
-        )
-        rows = rows.filter(~blank & ~repeats_header)
-    if not cells or rows.is_empty():
+    filled = (
+        (pl.nth(i).str.strip_chars() != "") if dtype == pl.String else pl.nth(i).is_not_null()
+        for i, dtype in enumerate(rows.dtypes, 1)
+    )
+    return rows.with_row_index(ROW).filter(pl.any_horizontal(False, *filled))
+
+
+def _table(name: str, rows: pl.DataFrame, *, is_grid: bool) -> Table:
+    if rows.is_empty():
         raise MmauditError(f"{name} has no rows. Check that it is the right file, and is whole.")
     return Table(name, rows.drop(ROW), rows[ROW], is_grid)

@@ -105,3 +105,16 @@ def test_a_dimension_that_the_percentiles_flatten_is_named():
 def test_bad_input_is_explained(data, options, message):
     with pytest.raises(mmaudit.MmauditError, match=message):
         mmaudit.tokenize_actions(data, **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'action\n"[ 0.  -1.]"\n"[nan 0]"\n"(1.0, 1e0)"\n',
+        '{"action": [0, -1]}\n{"action": null}\n{"action": [1, 1]}\n',
+    ],
+)
+def test_lists_as_programs_write_them_keep_their_steps(tmp_path, content):
+    (tmp_path / "steps").write_text(content)
+    tokens = mmaudit.tokenize_actions(tmp_path / "steps", percentile=0).tokens
+    assert tokens.tolist() == [[31744, 31744], [-100, -100], [31999, 31999]]

@@ -1,7 +1,10 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.reply_accuracy import BATCHES, readings
 from mmaudit.benchmarks.parsing import is_refusal, parse_choice, parse_yes_no
 
 YES = [
@@ -151,6 +154,23 @@ def test_choices(index):
 )
 def test_choices_among_awkward_options(reply, options, index):
     assert parse_choice(reply, options, "Is the ground wet?") == index
+
+
+def test_the_measured_replies_are_read_as_well_as_before():
+    found = [reading for batch in BATCHES for reading in readings(batch)]
+    assert sum(meant == read for _, meant, read in found) >= 355
+    assert [reply for reply, meant, read in found if read not in (meant, "none")] == [
+        "Teddy bears were named after Theodore Roosevelt.",
+        "Exports were lowest in 2018.",
+    ]
+
+
+def test_text_that_repeats_itself_takes_no_square_of_time():
+    start = time.process_time()
+    for n in range(20):
+        assert parse_choice("答案]no " * (1000 + n), OPTIONS) is None
+    assert parse_yes_no("It is red.", " " * 200_000 + "Is there a dog?") is None
+    assert time.process_time() - start < 3
 
 
 def test_refusals():

@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mmaudit.boxes import BadBoxText, Region, read_boxes, style_of, write_boxes
 
@@ -40,6 +44,30 @@ def test_round_trips_stay_within_half_a_bin(style, size):
         is_thin = (np.ceil(boxes[:, 2:] * 32) - np.floor(boxes[:, :2] * 32) == 1).any(axis=1)
         errors[is_thin] /= 2
     assert 0.45 < errors.max() <= 0.5 + 1e-6
+
+
+def test_no_reading_of_a_thin_kosmos_2_box_has_both_a_width_and_half_a_bins_error():
+    """These get the same tokens, and only the cell's middle is within half a bin of both."""
+    at_left, at_right = ([(x / 32, 0.25, (x + 1e-6) / 32, 0.5)] for x in (8, 9 - 2e-6))
+    first, second = (write_boxes(TEXT, [Region(5, 10, b)], "kosmos-2") for b in (at_left, at_right))
+    assert first == second
+    assert read_boxes(first)[1][0].boxes == [(8 / 32, 0.25, 9 / 32, 0.5)]
+
+
+PIECES = [
+    *("[", "]", "0.1", ", ", ";", " ", "-", "cat", "0.1,0.1,0.2,0.2", "(1,2),(3,4)", "<grounding>"),
+    *(f"<{slash}{tag}>" for tag in ("phrase", "object", "ref", "box") for slash in ("", "/")),
+    *("<patch_index_0044>", *WRITTEN.values()),
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+def test_any_text_gives_boxes_within_the_image_or_is_refused(text):
+    with suppress(BadBoxText):
+        plain, regions = read_boxes(text, SIZE)
+        for start, end, boxes in regions:
+            assert 0 <= start <= end <= len(plain)
+            assert all(0 <= x0 <= x1 <= 1 and 0 <= y0 <= y1 <= 1 for x0, y0, x1, y1 in boxes)
 
 
 def test_kosmos_2_agrees_with_transformers():

@@ -59,6 +59,11 @@ SAVINGS = {
     "trailing separators": delimited([HEADER, *[(*row, "") for row in ROWS]]),
     "pandas index": delimited([["", *HEADER], *[(i, *row) for i, row in enumerate(ROWS)]]),
     "joined files": delimited([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
+    "joined by cat": "".join(
+        "\ufeff" + delimited([HEADER, *part]) for part in (ROWS[:2], ROWS[2:])
+    ),
+    "fenced": "```csv\n" + delimited([HEADER, *ROWS]) + "```\n",
+    "totals": delimited([HEADER, *ROWS, ("Total", "14")]),
     "json": json.dumps(RECORDS, indent=1),
     "json lines": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
 }
@@ -92,6 +97,59 @@ def test_ids_agree_as_text_and_numbers(saved):
 def test_quotes_in_unquoted_cells_are_text(saved):
     assert cells(saved('id,answer\n1,5" nail\n2,x\n')) == [("1", '5" nail'), ("2", "x")]
     assert cells(saved('id\tanswer\n1\t"Yes" it is\n')) == [("1", '"Yes" it is')]
+    opened_and_shut = 'id\tanswer\n1\t"Yes\n2\tNo"\n'
+    assert cells(saved(opened_and_shut)) == [("1", '"Yes'), ("2", 'No"')]
+
+
+def test_a_markdown_table(saved):
+    assert cells(saved("| id | answer |\n|---|:--:|\n| 1 |Total|\n")) == [("1", "Total")]
+
+
+def test_a_last_row_that_only_says_total_is_data(saved):
+    assert cells(saved("answer,id\nMean,1\nTotal,2\n")) == [("1", "Mean"), ("2", "Total")]
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "a b, c.jpg\r\n\r\nd/2.PNG \r\n",
+        "# train\na b, c.jpg 0\nd/2.PNG 17\n",
+        '"a b, c.jpg",dog\nd/2.PNG,cat',
+    ],
+)
+def test_a_bare_list_of_images(saved, listing):
+    assert read_table(saved(listing), ["image"]).rows["image"].to_list() == [
+        "a b, c.jpg",
+        "d/2.PNG",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [
+        ("1,200;0,5", [1.2, 0.5]),
+        ("1,200;0.5", [1200, 0.5]),
+        ("1.200;1.200,5", [1200, 1200.5]),
+        ("1,200,000;1,200.25", [1200000, 1200.25]),
+        ("1\xa0200,5;\u22123", [1200.5, -3]),
+    ],
+)
+def test_decimal_marks_are_told_from_the_whole_column(written, numbers):
+    assert read_table(pl.DataFrame({"x": written.split(";")})).numbers("x").to_list() == numbers
+
+
+def test_a_comma_that_could_be_either_is_refused():
+    with pytest.raises(MmauditError, match="'1,200' may have a decimal comma or not"):
+        read_table(pl.DataFrame({"x": ["999", "1,200"]})).numbers("x")
+
+
+def test_a_stray_cell_far_from_the_table_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", HEADER)
+        sheet.write("XFD100000", "x")
+    with pytest.raises(MmauditError, match="reaches column XFD and row 100,000"):
+        cells(tmp_path / "t.xlsx")
 
 
 def test_no_header(saved):

@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from mmaudit.errors import MmauditError
+from mmaudit.sources.cells import parsed_cell
+from mmaudit.sources.golds import moved_gold
 from mmaudit.sources.options import LETTERS, find_options
-from mmaudit.sources.questions import GOLD, Questions, moved_gold
+from mmaudit.sources.questions import GOLD, Questions
 from mmaudit.sources.tables import text_lists
 
 # Such an option means something else once the options move.
@@ -99,8 +101,10 @@ def _relabelled(text: str | None, before: list[str], options: list[str]) -> str 
 
 def _relisted(cell: Any, before: list[str], options: list[str], shift: int) -> Any:
     """A cell that holds all the options: a list, a mapping, or text."""
+    if isinstance(cell, dict) and isinstance(cell.get("text"), list):  # as in ARC
+        return cell | {"text": options}
     if isinstance(cell, dict):
-        return cell | dict(zip(sorted(cell), options, strict=False))
+        return cell | dict(zip(sorted(cell, key=str), options, strict=False))
     if isinstance(cell, list):
         is_plain = not cell or not isinstance(cell[0], str) or cell[0].strip() == before[0]
         if is_plain:
@@ -109,10 +113,8 @@ def _relisted(cell: Any, before: list[str], options: list[str], shift: int) -> A
             item.strip().removesuffix(a) + b
             for item, a, b in zip(cell, before, options, strict=False)
         ]
-    if cell and cell.lstrip().startswith("{"):
-        return json.dumps(dict(zip(LETTERS, options, strict=False)), ensure_ascii=False)
-    if cell and cell.lstrip().startswith("[") and not cell.lstrip().lower().startswith("[a]"):
-        return json.dumps(options, ensure_ascii=False)
+    if isinstance(parsed := parsed_cell((cell or "").strip()), dict | list):
+        return json.dumps(_relisted(parsed, before, options, shift), ensure_ascii=False)
     return _relabelled(cell, before, options)
 
 

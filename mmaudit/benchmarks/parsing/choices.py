@@ -12,6 +12,7 @@ from mmaudit.benchmarks.parsing.replies import bare_reply, clauses, is_refusal, 
 from mmaudit.benchmarks.parsing.yes_no import parse_yes_no
 
 _NOT_AN_OPTION = -1
+_MOST_STATEMENTS = 32  # each is followed to the end of the reply
 
 _LETTER_ALONE = re.compile(r"[ \"'(\[{<]*(?:(?i:option|choice) ?\(?)?([A-Za-z])[ \"')\]}>.:,。]*")
 # A bare letter before a word is an article or a name: "A dog", "I see", "B cells".
@@ -31,22 +32,22 @@ _STATEMENT = re.compile(
     r"(?: (?:is|(?:would|should|must|will|seems to|appears to) be)\b|[ \t]*(?::|- |(?=\n)))"
     r"|\bi(?:'d|'ll| would| will)? (?:choose|select|pick|go with|guess|say)\b"
     r"|\bmy (?:best )?(?:guess|choice) (?:is|would be)\b|\b(?:corresponds to|matches)(?= option)"
-    r"|^(?:option|choice):|答案[是为]?|选择?)"
+    r"|^(?:option|choice|ans|selected):|答案[是为]?|选项[是为]|选择?)"
     r"(?:[\s:,]|(?:most )?likely\b|probably\b|therefore\b)*",
     re.IGNORECASE,
 )
 # "Here is how to find the answer:" introduces the working, not the answer.
 _INTRODUCTION = re.compile(r"\b(?:and|determine|find|get|with|for|at) (?:the|our) (?:\w+ )?$")
 _ENDORSED = re.compile(
-    r"(?:\(([A-Za-z])\)|(?<![\w'])(?<!and )(?<!or )([A-Z])) is (?:the )?"
-    r"(?:correct|true|right(?! of)|best|answer|only (?:one|option|choice)"
+    r"(?:\(([A-Za-z])\)|(?<![\w'])(?<!and )(?<!or )([A-Z])) (?:is|seems|looks|fits) (?:the )?"
+    r"(?:correct|true|right(?! of)|best|answer|only (?:one|option|choice)|most likely(?=\.|$)"
     r"|mo(?:st|re) (?:accurate|appropriate|\w+ (?:answer|option|choice)))\b"
 )
 _CLOSING_LETTER = re.compile(
-    r"(?i:\b(?:is|it's|be|so|thus|therefore|hence|leaves|leaving)|!),? ([A-Z])(?:\.?$|[.:)] (.+))"
+    r"(?i:\b(?:is|it's|be|so|thus|therefore|hence|leaves|leaving|points to)|!),? ([A-Z])(?:\.?$|[.:)] (.+))"
 )
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_BY_PLACE = re.compile(rf"\b[Tt]he ({'|'.join(_ORDINALS)}) (?:option|choice|answer)\b")
+_BY_PLACE = re.compile(rf"\b[Tt]he ({'|'.join(_ORDINALS)}|last) (?:option|choice|answer)\b")
 _TICKED = re.compile(r"(?:[-:(\u2013\u2014] ?(?:yes|correct|true)[.)!]*|[✓✔✅])$", re.IGNORECASE)
 _REJECTED = re.compile(r"\b(?:incorrect|wrong|false|not|eliminate\w*|rule[ds]? out)\b|n't\b", re.I)
 _NO_OPTION = re.compile(r"\bnone of the|\bno (?:correct )?option|\bnot (?:among|one of)", re.I)
@@ -96,7 +97,7 @@ def _last_line(reply: str, options: Sequence[str]) -> set[int]:
 
 def _stated(reply: str, options: Sequence[str]) -> set[int]:
     """ "The answer is B" and its like. The last counts, since models correct themselves."""
-    for statement in reversed(list(_STATEMENT.finditer(reply))):
+    for statement in reversed(list(_STATEMENT.finditer(reply))[-_MOST_STATEMENTS:]):
         rest = reply[statement.end() :]
         before = reply[max(0, statement.start() - 30) : statement.start()]
         is_heading = "\n" in statement[0]
@@ -176,11 +177,12 @@ def _from_prose(reply: str, options: Sequence[str], question: str) -> set[int]:
     if closing := _closing_letter(reply, options):
         return closing
     verdicts = verdict_sentences(reply)
+    places = {word: n for n, word in enumerate(_ORDINALS)} | {"last": len(options) - 1}
     for sentence in verdicts:
         affirmed = [clause for clause in clauses(sentence) if not _REJECTED.search(clause)]
         if named := {_index(*letters) for c in affirmed for letters in _NAMED.findall(c)}:
             return named
-        if placed := {_ORDINALS.index(word) for c in affirmed for word in _BY_PLACE.findall(c)}:
+        if placed := {places[word] for c in affirmed for word in _BY_PLACE.findall(c)}:
             return placed
     if not verdicts or (yes and no):
         return set()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from mmaudit.benchmarks.parsing.replies import DENIALS, clauses, sentences, words
 
 _CONCLUDING = re.compile(r"(?:therefore|thus|so|hence|in conclusion|overall)\b", re.IGNORECASE)
+_PREMISE = re.compile(r"(?:since|because|(?:al|even )?though|while)\b", re.IGNORECASE)
 _WORKING = re.compile(
     r"(?:to \w+|let|here|given|we|first|since|if|step|the (?:problem|question))\b", re.IGNORECASE
 )
@@ -20,6 +21,8 @@ def equal_options(text: str, options: Sequence[str]) -> set[int]:
         str.strip,
         lambda text: text.strip(" .").casefold(),
         words,
+        # "White and blue" is "Blue and white", and not "Blue".
+        lambda text: sorted(map(words, text.split(" and "))) if " and " in text else None,
     )
     if len(text) <= 2 * max(map(len, options), default=0) + 40:
         for key in keys:
@@ -46,7 +49,7 @@ def _is_finished(reply: str) -> bool:
 
 
 def described_options(sentence: str, reply: str, options: Sequence[str], question: str) -> set[int]:
-    """The options that the first clause to name any affirms."""
+    """The options that the leading clause to name any affirms."""
     is_brief = sentence == reply and len(reply.split()) <= 10
     if (
         not is_brief
@@ -58,7 +61,7 @@ def described_options(sentence: str, reply: str, options: Sequence[str], questio
         if not _is_finished(reply) or numbers[0] != numbers[1]:
             return set()
     texts, asked = [words(option) for option in options], set(words(question))
-    for clause in clauses(sentence):
+    for clause in sorted(clauses(sentence), key=_precedence):
         if _HEDGE.search(clause) or not (affirmed := _affirmed(words(clause), texts)):
             continue
         # "Of the 3 dogs, 2 are asleep" only repeats the question's 3.
@@ -69,6 +72,11 @@ def described_options(sentence: str, reply: str, options: Sequence[str], questio
             return {index for index in affirmed if options[index] in clause} or affirmed
         return affirmed
     return set()
+
+
+def _precedence(clause: str) -> int:
+    """A conclusion counts before the other clauses, and a premise after them."""
+    return -1 if _CONCLUDING.match(clause) else int(bool(_PREMISE.match(clause)))
 
 
 def _affirmed(said: list[str], texts: list[list[str]]) -> set[int]:

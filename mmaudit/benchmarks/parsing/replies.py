@@ -25,7 +25,7 @@ _MARKUP = re.compile(
 )
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|(?<=[.!?][\"')])\s+|\s*\n\s*")
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|(?<=[.!?][\"')])\s+|(?<!\s)\s*\n\s*")
 _CLAUSE_END = re.compile(
     r"[;:]\s|,\s+(?=(?:not|it|they|there|and (?:it|there|the)|so|as|which|with|only|just)\b)"
     r"|\s(?:but|however|although|though|while|whereas|because|since|and there)\b"

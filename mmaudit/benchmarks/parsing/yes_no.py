@@ -22,7 +22,7 @@ _END = r"[\"')\]]*[ \t]*(?:[.,;:!\n(\u2013\u2014。-]|$)"
 
 _BOTH = re.compile(r"\byes[\"']?(?:\s*/\s*|,? (?:and|or) )[\"']?no\b|\bno(?:/| or | and )yes\b")
 _STATED = re.compile(
-    r"\b(?:answer(?: to [^.:\n]{0,80}?(?:\"[^\"\n]{0,200}\")?)?(?: is| would be|\s*:)"
+    r"\b(?:(?:answer|response)(?: to [^.:\n]{0,80}?(?:\"[^\"\n]{0,200}\")?)?(?: is| would be|\s*:| -)"
     rf"|i(?: would|'d| will) (?:say|answer|guess))[\s:,\"'(]*(yes|no|true|false)"
     rf"(?:{_END}| there\b)"
 )
@@ -38,22 +38,27 @@ _SHORT_ANSWER = re.compile(
     r"(?:there|it|they|he|she|i|you) (?:is|are|does|do|can|did)"
     r"( not)?(?: (?:appear|seem) to be| see| contain| have| show)?( none)?(?: one| any)?"
     r"(?: (?:visible|present))?(?: in (?:the|this) (?:image|picture|photo))?"
-    r"|(not) (?:at all|really|visible|present|that i can see)|(none|absent)|present"
-    r"|(?:i|it)(?: do(?:es)?( not))? (?:think|believe|seems?|appears?|looks?) (?:so|like it)"
+    r"|(not) (?:at all|really|visible|present|that i can see)|(none(?: (?:is|are) \w+)?|absent)"
+    r"|present|that(?: is|'s)( not)? (?:correct|right|true)"
+    r"|(?:(?:i|it)(?: do| does| would)?( not)? )?(?:think|say|believe|seems?|appears?|looks?)"
+    r" (?:so|like it)"
     rf"|(?:{_ASSENT}|unfortunately|sadly|apparently|probably|i'm afraid|i think|it seems),? (not)"
 )
 _HEDGE = re.compile(
     r"\b(?:if|whether|maybe|perhaps|possibly|possible|might|may|could be|ask|asks|asked|asking"
-    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find)|at first|initially)\b|\?"
-    r"|^an? \w+(?: \w+)? is an? "  # a definition
+    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find)|at first|initially|depends)\b"
+    # A likeness, and what such things are in general.
+    r"|\b(?:(?:that|which) (?:looks? like|resembles?)|similar to|shaped like)\b"
+    r"|\?|^an? \w+(?: \w+)? is an? "
+    r"|\b(?:is|are) (?:used (?:to|for)|designed|typically|usually|often|commonly|generally)\b"
 )
 # These read stems, as `words` gives them. "A man with no hat has a dog" denies no dog.
 _DENIED_BEFORE = re.compile(
-    r"\b(?:no|not|0|nor|neither|without|than|(?:instead|fre|devoid|absenc) of|lack(?:ing)?)"
+    r"\b(?:no|not|0|nor|neither|without|than|(?:instead|fre|devoid|absenc) of|far from|lack(?:ing)?)"
     r"(?: (?:sign|evidenc|indication|presenc|trac) of)?"
     r"(?: (?!(?:and|with|at|on|in|near|has|is)\b)\S+){0,2}"
     r"(?:(?: \S+){0,4} n?or(?: \S+)?)?$"
-    r"|\b(?:not|unabl|never)(?: \S+){0,3} (?:see|seeing|contain|show|hav|find|includ|featur|depict"
+    r"|\b(?:nothing|none of)\b(?! but| els| except)|\b(?:not|unabl|never|fail(?:ed)?|unlikely)(?: \S+){0,3} (?:see|seeing|contain|show|hav|find|includ|featur|depict"
     r"|ther|any|identify|detect|spot|observ|be)\b"
 )
 _DENIED_AFTER = re.compile(
@@ -100,9 +105,8 @@ def _verdict(reply: str, question: str) -> bool | None:
         return _VERDICTS[alone.pop()]
     if alone or not reply:
         return None
-    first = sentences(reply)[0].rstrip(".!").replace("can't", "can not").replace("n't", " not")
-    if short := _SHORT_ANSWER.fullmatch(first.replace("there's", "there is")):
-        return not any(short.groups())
+    if (short := _short_answer(sentences(reply)[0])) is not None:
+        return short
     # An apology may introduce a real answer: "I'm sorry, but there is no dog."
     if is_refusal(re.sub(r"i(?:'m| am) sorry|i apologi[sz]e", "", reply)):
         return None
@@ -119,6 +123,15 @@ def _verdict(reply: str, question: str) -> bool | None:
     return False if re.match(r"there(?: is| are|'s)(?: no|n't| not)\b", reply) else None
 
 
+def _short_answer(sentence: str) -> bool | None:
+    """ "There isn't one", alone or before an explanation."""
+    opening = re.split(r", (?=(?:it|there|they)\b)|[.!]+$", sentence)[0]
+    opening = opening.replace("can't", "can not").replace("n't", " not")
+    opening = re.sub(r"^(?:i'm afraid|unfortunately,?) (?!not)", "", opening)
+    short = _SHORT_ANSWER.fullmatch(opening.replace("there's", "there is"))
+    return not any(short.groups()) if short else None
+
+
 def _subject(question: str) -> frozenset[str]:
     """The words that a statement must repeat to be about the question."""
     asked = [s for s in sentences(question.replace("<image>", "")) if s.endswith("?")]
@@ -128,7 +141,7 @@ def _subject(question: str) -> frozenset[str]:
 def _claim(reply: str, subject: frozenset[str]) -> bool | None:
     """What the reply's statements about `subject` say, if they agree."""
     claims = set()
-    for sentence in sentences(reply):
+    for sentence in sentences(re.sub(r": (?:not|none|absent|missing)\b", " is absent", reply)):
         for clause in clauses(sentence):
             said = words(clause)
             if not subject or not subject <= set(said) or _HEDGE.search(clause):

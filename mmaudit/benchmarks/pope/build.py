@@ -248,7 +248,7 @@ def _as_rows(known: "Annotations", pool: pl.DataFrame, root: Path | None) -> pl.
 
 def _paths(known: "Annotations", pool: pl.DataFrame, root: Path) -> pl.Series:
     """As the annotations name it, or else the one file below `root` that matches the image."""
-    from mmaudit.sources.corpus.entries import has_image_suffix
+    from mmaudit.sources.image_names import has_image_suffix
 
     paths = [
         name if not Path(name).is_absolute() and os.path.isfile(root / name) else None  # noqa: PTH113

@@ -59,7 +59,7 @@ def split_items(files: dict[str, Questions]) -> dict[str, Items]:
     """The questions by split. Of a single file, a column's word counts before the file's name."""
     found: dict[str, Items] = {}
     for name, questions in files.items():
-        verdict = pl.col("gold").str.to_lowercase().str.strip_suffix(".")
+        verdict = pl.col("gold").str.to_lowercase().str.replace(r"[.,]0*$", "")
         rows = questions.rows.with_row_index("row").with_columns(
             options=pl.lit(YES_NO), gold_index=verdict.replace_strict(_GOLD, default=None)
         )

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from mmaudit.copies.sides.row_images import INLINE, images_in, table_images
+from mmaudit.copies.sides.row_images import images_in, table_images
 from mmaudit.copies.sides.rows import IMAGES, ITEMS, TEXTS, Rows, conform
 from mmaudit.sources import questions
+from mmaudit.sources.cells import id_text, parsed_cell
 from mmaudit.sources.conversations import ANSWER, QUESTION, Fields, read_columns
 from mmaudit.sources.conversations.fields import find_keys
 from mmaudit.sources.grids import name_key
+from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.records import ArrowBatch, Batch
 from mmaudit.sources.tables import Table, frame_of_records
@@ -31,20 +33,19 @@ def rows_of_batch(batch: Batch, image_column: str | None) -> Rows:
         frame = pl.DataFrame(batch.table)
     else:
         frame = frame_of_records(batch.source, batch.rows())
-    numbers = pl.int_range(batch.start, batch.start + len(batch), eager=True)
-    return rows_of_table(Table(batch.source, frame, numbers, False), image_column, batch.start)
+    return rows_of_table(Table.whole(batch.source, frame, batch.start), image_column, batch.start)
 
 
 def _conversations(batch: Batch, fields: Fields) -> Rows:
     columns = read_columns(batch, fields)
     records = batch.rows()
     key = next((key for name in questions.ID for key in records[0] if key.lower() == name), "")
-    ids = [None if (own := row.get(key)) is None else str(own) for row in records]
+    ids = [None if (own := row.get(key)) is None else id_text(own) for row in records]
     items = pl.DataFrame({"id": pl.Series(ids, dtype=pl.String)}).with_row_index("row")
     items = items.with_columns(pl.col("id").fill_null(pl.col("row") + batch.start))
 
     images = columns.images.rename({"index": "row"})
-    if isinstance(batch, ArrowBatch) or images["name"].str.contains(INLINE).any():
+    if isinstance(batch, ArrowBatch) or images["name"].str.contains(INLINE_IMAGE).any():
         held = images_in(records, fields.image, batch.source)
         by_id = images.join(held, on="row", how="anti")
         images = pl.concat([held, conform(by_id, IMAGES)]).sort("row", maintain_order=True)
@@ -93,7 +94,7 @@ def _with_gold(table: Table) -> Table:
 
 
 def _commonest(cell: str | None) -> str | None:
-    listed = questions.parsed_cell(cell)
+    listed = parsed_cell(cell)
     if not isinstance(listed, list):
         return cell
     given = Counter(str(a.get("answer") if isinstance(a, dict) else a) for a in listed)

@@ -8,13 +8,14 @@ import polars as pl
 
 from mmaudit.copies.sides.rows import IMAGES, conform
 from mmaudit.sources import questions
+from mmaudit.sources.cells import parsed_cell
 from mmaudit.sources.conversations import EmbeddedImage, Fields
 from mmaudit.sources.conversations.fields import find_keys
 from mmaudit.sources.corpus.row_images import references_of
+from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.records import Row
 from mmaudit.sources.tables import Table
 
-INLINE = r"^(data:|/9j/|iVBORw0KGgo)"
 _SOURCE_IDS = ("coco_url", "image_source", "image_name", "image_id", "img_id")
 _COCO_IDS = ("coco_id", "coco_image_id")
 _NUMBERED_IMAGES = [f"image_{n}" for n in range(1, 10)]
@@ -45,17 +46,17 @@ def _column_images(table: Table, rows: pl.DataFrame, column: str) -> pl.DataFram
     cells = table.rows[column]
     if not cells.dtype.is_nested() and cells.dtype != pl.Binary:
         cells = table.ids(column)
-        if cells.str.contains(INLINE).any():
+        if cells.str.contains(INLINE_IMAGE).any():
             cells = _from_holders(cells, rows["id"], cells.is_not_null())
         elif not cells.str.contains(r"^[\[{]").any():
             return conform(cells.to_frame("name").with_row_index("row").drop_nulls(), IMAGES)
-    records = ({column: questions.parsed_cell(cell)} for cell in cells.to_list())
+    records = ({column: parsed_cell(cell)} for cell in cells.to_list())
     return images_in(records, column, table.name)
 
 
 def _from_holders(cells: pl.Series, ids: pl.Series, among: pl.Series) -> pl.Series:
     """In VLMEvalKit's files, a short cell is the index of the row that holds the image."""
-    holds = cells.str.contains(INLINE) & among
+    holds = cells.str.contains(INLINE_IMAGE) & among
     return cells.replace(dict(zip(ids.filter(holds), cells.filter(holds), strict=True)))
 
 

@@ -19,8 +19,9 @@ from mmaudit.sources.annotations.names import parse_names
 from mmaudit.sources.conversations.fields import Fields, find_keys
 from mmaudit.sources.corpus import Corpus, CorpusOptions
 from mmaudit.sources.corpus.discovery import row_sources_of, walk_files
-from mmaudit.sources.corpus.entries import absolute, has_image_suffix
+from mmaudit.sources.corpus.entries import absolute
 from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.questions import KNOWN, QUESTIONS_OF_RUN, file_of_run
 from mmaudit.sources.records import Batch, read_batches, source_name
 from mmaudit.sources.tables import Table, is_grid, read_table

@@ -10,8 +10,8 @@ import polars as pl
 from rapidfuzz import fuzz, process
 
 from mmaudit.copies.texts.words import DECIDING_WORDS, FUNCTION_WORDS, weight, words
+from mmaudit.sources.golds import by_letter
 from mmaudit.sources.options import LETTERS, find_options
-from mmaudit.sources.questions import by_letter
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SAME_ANSWERS = {name: str(n) for n, name in enumerate(_NUMBERS.split())}

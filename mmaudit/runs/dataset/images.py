@@ -13,8 +13,9 @@ import polars as pl
 
 from mmaudit.parallel import batched, usable_cores
 from mmaudit.sources.corpus import read_images
-from mmaudit.sources.corpus.entries import LOCATOR_SCHEMA, has_image_suffix, read_file
+from mmaudit.sources.corpus.entries import LOCATOR_SCHEMA, read_file
 from mmaudit.sources.files import is_remote
+from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.images import UnreadableImage, decode_image
 
 INDEX_SCHEMA = pl.Schema(dict.fromkeys(("side", "id", "sha256"), pl.String) | LOCATOR_SCHEMA)

@@ -8,6 +8,7 @@ import polars as pl
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.annotations.part import CAPTIONS, IMAGES, LABELS, Part, conform, object_table
+from mmaudit.sources.cells import id_text
 
 Id = int | float | str
 
@@ -42,11 +43,6 @@ class CocoFile(msgspec.Struct):
     categories: list[_Category] | None = None
 
 
-def id_text(value: Id) -> str:
-    """Text in which 7, 7.0 and "7" agree."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
-
-
 def coco_part(file: CocoFile, name: str) -> Part:
     listed, annotations = file.images or [], file.annotations or []
     position: dict[str, int] = {}
@@ -64,7 +60,14 @@ def coco_part(file: CocoFile, name: str) -> Part:
             listed.append(_Image(image_id))
     images = _image_table(listed)
 
-    categories = {id_text(c.id): c.name.strip() for c in file.categories or []}
+    categories: dict[str, str] = {}
+    for declared in file.categories or []:
+        first = categories.setdefault(id_text(declared.id), declared.name.strip())
+        if first != declared.name.strip():
+            raise MmauditError(
+                f"{name}: the categories {first!r} and {declared.name!r} both have the id "
+                f"{declared.id}. Give each an id of its own."
+            )
     instances = [a for a in annotations if a.category_id is not None]
     captions = [(number_of[a.image_id], a.caption) for a in annotations if a.caption is not None]
     if len(instances) + len(captions) < len(annotations):

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from mmaudit.errors import MmauditError
-from mmaudit.sources.annotations.coco import CocoFile, Id, coco_part, id_text
+from mmaudit.sources.annotations.coco import CocoFile, Id, coco_part
 from mmaudit.sources.annotations.names import coco_ids
 from mmaudit.sources.annotations.part import (
     CAPTIONS,
@@ -20,6 +20,7 @@ from mmaudit.sources.annotations.part import (
     covered_by,
     object_table,
 )
+from mmaudit.sources.cells import id_text
 from mmaudit.sources.records import Batch, JsonBatch, read_batches
 
 T = TypeVar("T")

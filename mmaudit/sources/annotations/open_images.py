@@ -26,7 +26,8 @@ def open_images_parts(locations: Sequence[Location]) -> list[Part]:
             if not table.find("DisplayName") or not codes.str.contains(_CODE).any():
                 table.require("the image", "ImageID")
             display = table.text(table.require("class names", "DisplayName"))
-            names |= zip(codes, display.str.strip_chars(), strict=True)
+            listed = zip(codes, display.str.strip_chars(), strict=True)
+            names |= {code: name for code, name in listed if name}
     return [_part(table, names) for table in tables if table.find("ImageID")]
 
 

@@ -1,5 +1,6 @@
 """What one annotation file or folder says, before it is merged with the others."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -77,12 +78,17 @@ def boxed_objects(rows: Sequence[Sequence[object]]) -> pl.DataFrame:
     return pl.DataFrame(rows, {name: OBJECTS[name] for name in (*LABELS, *BOX)}, orient="row")
 
 
+def spelling_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def covered_by(used: Iterable[str], known: Sequence[str], is_known_set: bool) -> list[str]:
     """What a file without a list of categories covers: only the names that it uses.
 
     A sample of a well-known set covers that set's categories, though it may not use them all.
     """
     names = list(dict.fromkeys(used))
-    if set(names) <= set(known) and (is_known_set or len(names) > len(known) / 2):
+    own = {spelling_key(name): name for name in reversed(names)}
+    if own.keys() <= set(known) and (is_known_set or len(own) > len(known) / 2):
         return list(known)
     return names

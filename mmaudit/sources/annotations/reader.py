@@ -12,7 +12,9 @@ import polars as pl
 from mmaudit.command import Location, as_list
 from mmaudit.errors import MmauditError
 from mmaudit.sources.annotations import yolo
+from mmaudit.sources.annotations.folders import files_in
 from mmaudit.sources.annotations.json_files import FORMATS, GENOME, read_json
+from mmaudit.sources.annotations.mending import with_one_spelling, without_false_boxes
 from mmaudit.sources.annotations.merged import Annotations, merge
 from mmaudit.sources.annotations.open_images import open_images_parts
 from mmaudit.sources.annotations.part import Part
@@ -64,7 +66,10 @@ class _Reader:
         with open_input(location) as file:
             start = file.read(4096)
             opening = start.removeprefix(codecs.BOM_UTF8).lstrip()
-            if opening.startswith((b"{", b"[", b"\x1f\x8b")) or ".json" in Path(name).suffix:
+            if (
+                opening.startswith((b"{", b"[", b"\x1f\x8b"))
+                or ".json" in Path(name).suffix.lower()
+            ):
                 self.json.append((location, name))
             elif opening.startswith(b"<") or name.lower().endswith(".xml"):
                 self.xml.append(location)
@@ -81,7 +86,7 @@ class _Reader:
             self.yaml_folders.append(local_path(name).parent)
 
     def _sort_folder(self, folder: Path) -> None:
-        files = _files_in(folder, "*.json*") + _files_in(folder, "*.csv")
+        files = [path for kind in ("*.json*", "*.csv") for path in files_in(folder, kind)]
         if files and not _xml_files(folder) and not (folder / "labels").is_dir():
             for path in files:
                 self._sort_file(path)
@@ -99,6 +104,7 @@ class _Reader:
         if not any(part.images.height for part in parts):
             names = ", ".join(name for name, _ in self.inputs) or "--annotations"
             raise MmauditError(f"{names}: there are no annotated images. {FORMATS}")
+        parts = [without_false_boxes(with_one_spelling(part)) for part in parts]
         return merge(parts, genome.unique("id"), self.inputs)
 
     def _folder_part(self, folder: Path) -> Part:
@@ -120,12 +126,8 @@ class _Reader:
         return part
 
 
-def _files_in(folder: Path, pattern: str) -> list[Path]:
-    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
-
-
 def _xml_files(folder: Path) -> list[Path]:
-    return _files_in(folder, "*.[xX][mM][lL]") or _files_in(folder, "[Aa]nnotations/*.xml")
+    return files_in(folder, "*.xml") or files_in(folder, "annotations/*.xml")
 
 
 def _named_content(location: Location) -> tuple[str, bytes]:

@@ -87,6 +87,6 @@ def _number(text: str | None, name: str) -> float | None:
     if not text or text.isspace():
         return None
     try:
-        return float(text)
+        return float(text.replace(",", "."))  # some tools follow the locale
     except ValueError:
         raise MmauditError(f"{name}: {text[:40]!r} is not a number. Correct it.") from None

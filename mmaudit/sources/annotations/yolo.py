@@ -1,17 +1,23 @@
 """YOLO: a text file of boxes for each image, and a list of class names."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
 import polars as pl
 
 from mmaudit.errors import MmauditError
+from mmaudit.sources.annotations.folders import files_in
 from mmaudit.sources.annotations.part import IMAGES, Part, boxed_objects, conform, object_table
 
 _CLASS_LISTS = ("*.names", "classes.txt", "labels.txt", "_darknet.labels", "*.yaml", "*.yml")
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "license"}
+_NUMBERED = re.compile(r"([0-9]{1,9})[\s:,.]+(\S.*)")
+
+
+_Box = tuple[float, float, float, float]
 
 
 class _Settings(msgspec.Struct):
@@ -22,7 +28,7 @@ def read_classes(name: str, content: bytes) -> list[str]:
     """From a list with a name on each line, or from the `names` of a YAML file."""
     text = _text(name, content)
     if not name.lower().endswith((".yaml", ".yml")):
-        return [line.strip() for line in text.rstrip().splitlines()]
+        return _listed_names(text)
     import yaml
 
     try:
@@ -36,12 +42,21 @@ def read_classes(name: str, content: bytes) -> list[str]:
     return [str(name).strip() for name in names]
 
 
+def _listed_names(text: str) -> list[str]:
+    """A blank line is kept, since it may hold the place of an unused number."""
+    lines = [line.strip() for line in text.rstrip().splitlines()]
+    lines = [line for line in lines if not line.startswith(("#", "```"))]
+    if len(lines) == 1:
+        return [name.strip() for name in lines[0].split(",")]
+    numbered = [found for line in lines if (found := _NUMBERED.fullmatch(line))]
+    if [int(found[1]) for found in numbered] == list(range(sum(map(bool, lines)))):
+        return [found[2] for found in numbered]
+    return lines
+
+
 def label_files(folder: Path) -> list[Path]:
-    found = [
-        path
-        for path in sorted(folder.rglob("*.txt"))
-        if not path.name.startswith(".") and path.name.split(".")[0].lower() not in _NOT_LABELS
-    ]
+    found = files_in(folder, "**/*.txt")
+    found = [path for path in found if path.name.split(".")[0].lower() not in _NOT_LABELS]
     # Beside a `labels` folder, text files are lists of images.
     return [path for path in found if "labels" in path.relative_to(folder).parts] or found
 
@@ -50,34 +65,59 @@ def yolo_part(
     folder: Path, files: Sequence[Path], classes: Sequence[str], read: Callable[[Path], bytes]
 ) -> Part:
     classes = classes or _nearby_classes(folder, read)
-    boxes = []
-    for number, path in enumerate(files):
-        for line_number, line in enumerate(_text(str(path), read(path)).splitlines(), 1):
-            if not line.strip():
-                continue
-            try:
-                kind, *values = map(float, line.split())
-                box = _box(values)
-            except ValueError:
-                raise MmauditError(
-                    f"{path}, line {line_number}: {line[:60]!r} is not a class number and a box. "
-                    "Correct it, or move the file away."
-                ) from None
-            if not (kind.is_integer() and 0 <= kind < len(classes) and classes[int(kind)]):
-                raise MmauditError(
-                    f"{path}, line {line_number}: class {kind:g} is not among the {len(classes)} "
-                    "names. Give the right list of names as another --annotations."
-                )
-            boxes.append((number, classes[int(kind)], *box))
+    labels = [
+        (number, *label) for number, path in enumerate(files) for label in _labels(path, read(path))
+    ]
+    classes = _numbered(classes, {kind: (files[n], line) for n, line, kind, _ in reversed(labels)})
+    boxes = [(number, classes[kind], *box) for number, _, kind, box in labels]
     images = conform(pl.DataFrame({"file_name": _image_names(folder, files)}), IMAGES)
     return Part(
         "YOLO", images, object_table(boxed_objects(boxes)), covered=[*filter(None, classes)]
     )
 
 
-def _box(values: list[float]) -> tuple[float, float, float, float]:
+def _labels(path: Path, content: bytes) -> Iterator[tuple[int, int, _Box]]:
+    """Each line's number, class and box."""
+    for number, line in enumerate(_text(str(path), content).splitlines(), 1):
+        if not (cells := line.split()):
+            continue
+        try:
+            # Some tools follow the locale, and write a decimal comma.
+            kind, *values = (float(cell.replace(",", ".")) for cell in cells)
+            if not kind.is_integer() or kind < 0:
+                raise ValueError
+            yield number, int(kind), _box(values)
+        except ValueError:
+            raise MmauditError(
+                f"{path}, line {number}: {line[:60]!r} is not a class number and a box. "
+                "Correct it, or move the file away."
+            ) from None
+
+
+def _numbered(classes: Sequence[str], used: dict[int, tuple[Path, int]]) -> Sequence[str]:
+    """The names by class number, with or without blank lines. `used` has each one's first use."""
+    readings = [classes, [*filter(None, classes)]]
+    unnamed = [[n for n in used if n >= len(names) or not names[n]] for names in readings]
+    fitting = [names for names, faults in zip(readings, unnamed, strict=True) if not faults]
+    if not fitting:
+        path, line = used[kind := max(unnamed[0])]
+        raise MmauditError(
+            f"{path}, line {line}: class {kind} is not among the {len(readings[1])} names. "
+            "Give the right list of names as another --annotations."
+        )
+    if unclear := [n for n in sorted(used) if fitting[0][n] != fitting[-1][n]]:
+        raise MmauditError(
+            f"The list of classes has a blank line, so class {unclear[0]} may be "
+            f"{fitting[0][unclear[0]]!r} or {fitting[1][unclear[0]]!r}. Delete the line."
+        )
+    return fitting[0]
+
+
+def _box(values: list[float]) -> _Box:
     xs, ys = values[::2], values[1::2]
-    if len(values) >= 6 and len(xs) == len(ys):  # a polygon
+    # A box with keypoints has an x, a y and a visibility for each.
+    is_pose = len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2}
+    if len(values) >= 6 and len(xs) == len(ys) and not is_pose:  # a polygon
         return min(xs), min(ys), max(xs), max(ys)
     x, y, width, height = values[:4]
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
@@ -97,7 +137,7 @@ def _image_names(folder: Path, files: Sequence[Path]) -> list[str]:
 
 def _nearby_classes(folder: Path, read: Callable[[Path], bytes]) -> list[str]:
     for place in (folder, *folder.resolve().parents[:2]):
-        paths = [path for pattern in _CLASS_LISTS for path in sorted(place.glob(pattern))]
+        paths = [path for pattern in _CLASS_LISTS for path in files_in(place, pattern)]
         lists = {
             tuple(names): path for path in paths if (names := read_classes(str(path), read(path)))
         }

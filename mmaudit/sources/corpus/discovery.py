@@ -13,11 +13,12 @@ from typing import Any
 from mmaudit.errors import MmauditError
 from mmaudit.progress import note
 from mmaudit.sources.corpus import row_sources
-from mmaudit.sources.corpus.entries import CorpusOptions, Entry, Locator, absolute, has_image_suffix
+from mmaudit.sources.corpus.entries import CorpusOptions, Entry, Locator, absolute
 from mmaudit.sources.corpus.row_images import row_entries
 from mmaudit.sources.corpus.sizes import guess_images
 from mmaudit.sources.corpus.tars import TAR_SUFFIXES, tar_entries
 from mmaudit.sources.files import is_remote, local_path, remote_filesystem
+from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.images import UnreadableImage
 
 _NUMBER_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")

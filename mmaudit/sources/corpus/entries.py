@@ -1,7 +1,6 @@
 """What every kind of corpus yields: an image's id, and where its bytes lie."""
 
 import os
-import re
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,13 +13,6 @@ from mmaudit.command import Location
 from mmaudit.errors import MmauditError, without_secrets
 from mmaudit.sources.files import announce_read, is_remote, local_path, open_binary
 from mmaudit.sources.images import MAX_FILE_BYTES, UnreadableImage
-
-_IMAGE_SUFFIX = re.compile(
-    r"\.(jpe?g|jpe|jfif|mpo|a?png|webp|gif|bmp|tiff?|avif|jp2|p[bgnp]m|ico|qoi"
-    # These cannot be decoded. They are listed as skipped, not passed over.
-    r"|hei[cf]|jxl|svg|dng|cr[23]|nef|arw|psd|tga|exr|dcm)$",
-    re.IGNORECASE,
-)
 
 TOO_LARGE = f"too large: more than {MAX_FILE_BYTES >> 20:,} MiB"
 
@@ -65,10 +57,6 @@ def total_size(sizes: Iterable[int | None]) -> int | None:
     """The sum, if every size is known."""
     sizes = list(sizes)
     return None if None in sizes else sum(filter(None, sizes))
-
-
-def has_image_suffix(name: str) -> bool:
-    return bool(_IMAGE_SUFFIX.search(name))
 
 
 def absolute(location: Location) -> str:

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
@@ -14,6 +15,7 @@ from mmaudit.sources.conversations.images import EmbeddedImage, ImageReference, 
 from mmaudit.sources.corpus.entries import CorpusOptions, Entry, Locator, absolute
 from mmaudit.sources.corpus.row_sources import RowSource
 from mmaudit.sources.files import is_remote
+from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.images import UnreadableImage
 from mmaudit.sources.records import Row
 
@@ -94,7 +96,7 @@ def _holds_bytes(value: Any) -> bool:
 
 def inline(reference: ImageReference) -> ImageReference:
     """A `data:` URI, or bare base64 of a JPEG or PNG, as its bytes."""
-    if isinstance(reference, str) and reference.startswith(("data:", "/9j/", "iVBORw0KGgo")):
+    if isinstance(reference, str) and re.match(INLINE_IMAGE, reference):
         try:
             return EmbeddedImage(base64.b64decode(reference.rpartition(",")[2]), None)
         except (binascii.Error, ValueError):

@@ -16,7 +16,7 @@ from mmaudit.sources.corpus.entries import CorpusOptions, total_size
 from mmaudit.sources.files import open_input
 from mmaudit.sources.records import Row, read_rows
 from mmaudit.sources.records.arrow_rows import open_parquet
-from mmaudit.sources.tables import read_table
+from mmaudit.sources.tables import is_grid, read_table
 
 HUB_DATASET = re.compile(r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/?")
 
@@ -43,12 +43,12 @@ class RowSource(ABC):
 
 
 class FileRows(RowSource):
-    """COCO JSON, an instruction file, or a spreadsheet."""
+    """COCO JSON, an instruction file, a spreadsheet or a list of names."""
 
     kind = "rows"
 
     def rows(self, part: str) -> Iterator[Row]:
-        if self.path.lower().endswith((".csv", ".tsv", ".xlsx")):
+        if is_grid(self.path):
             table = read_table(self.path, _USUAL_COLUMNS)
             usual = {
                 name: table.text(found) for name in _USUAL_COLUMNS if (found := table.find(name))

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import IO, Self, cast
 
-from mmaudit.sources.corpus.entries import TOO_LARGE, Entry, Locator, has_image_suffix
+from mmaudit.sources.corpus.entries import TOO_LARGE, Entry, Locator
 from mmaudit.sources.files import open_binary
+from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.images import MAX_FILE_BYTES, UnreadableImage
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")

@@ -17,9 +17,9 @@ from mmaudit.sources.conversations import (
     image_references,
     read_conversation,
 )
-from mmaudit.sources.corpus.entries import has_image_suffix
 from mmaudit.sources.corpus.row_images import inline
 from mmaudit.sources.files import is_remote, local_path, open_binary
+from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.images import MAX_FILE_BYTES, UnreadableImage
 from mmaudit.sources.records import Row
 

@@ -1,0 +1,64 @@
+"""Which option a gold answer names: by its letter, its text or its position."""
+
+import re
+
+from mmaudit.sources.options import LABELLED, LETTERS
+
+_LETTER = re.compile(r"(?:option\s+)?[(\[]?([a-z])[)\]]?[.:]?", re.IGNORECASE)
+_POSITION = re.compile(r"([0-9]{1,2})(?:[.,]0+)?")
+
+
+def gold_indexes(golds: list[str | None], options: list[list[str]]) -> tuple[str, list[int | None]]:
+    """Read the whole column one way, since "B" or "2" may be a label or an option's text."""
+    if not any(options):
+        letters = {gold: by_letter(gold or "", []) for gold in set(golds)}
+        return "letter", [letters[gold] for gold in golds]
+    pairs = [(gold or "", choices) for gold, choices in zip(golds, options, strict=True)]
+    lettered = [by_letter(*pair) for pair in pairs]
+    readings = [("letter", lettered)]
+    if None in lettered:
+        by_text = [_by_text(*pair) for pair in pairs]
+        mixed = [b if a is None else a for a, b in zip(lettered, by_text, strict=True)]
+        readings += [("text", by_text), ("letter", mixed), ("number", _by_number(pairs))]
+    return min(readings, key=lambda reading: reading[1].count(None))
+
+
+def moved_gold(gold: str, notation: str, options: list[str], old: int, new: int) -> str:
+    """`gold`, which names `options[old]`, written the same way for that option at `new`."""
+    if notation == "number":
+        return str((_position(gold) or 0) + new - old)
+    match = _LETTER.fullmatch(gold) or LABELLED.fullmatch(gold)
+    if notation == "text" or not match or by_letter(gold, options) != old:
+        return gold
+    letter = LETTERS[new] if match[1].isupper() else LETTERS[new].lower()
+    return gold[: match.start(1)] + letter + gold[match.end(1) :]
+
+
+def by_letter(gold: str, options: list[str]) -> int | None:
+    match = _LETTER.fullmatch(gold) or (LABELLED.fullmatch(gold) if options else None)
+    if not match or not match[1].isascii():
+        return None
+    index = LETTERS.index(match[1].upper())
+    return index if index < len(options) or not options else None
+
+
+def _by_text(gold: str, options: list[str]) -> int | None:
+    texts = [option.casefold() for option in options]
+    return texts.index(gold.casefold()) if gold and gold.casefold() in texts else None
+
+
+def _position(gold: str) -> int | None:
+    return int(number[1]) if (number := _POSITION.fullmatch(gold)) else None
+
+
+def _by_number(pairs: list[tuple[str, list[str]]]) -> list[int | None]:
+    """Positions from 0 or from 1, if the column shows which."""
+    numbers = [_position(gold) for gold, _ in pairs]
+    counts = [len(options) for _, options in pairs]
+    from_one = any(number == count > 0 for number, count in zip(numbers, counts, strict=True))
+    if from_one == (0 in numbers):
+        return [None] * len(pairs)
+    return [
+        number - from_one if number is not None and number - from_one < count else None
+        for number, count in zip(numbers, counts, strict=True)
+    ]
