@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmaudit.actions.tokenizer import BINS, ActionTokenizer, Floats
 from mmaudit.parallel import slices, usable_cores
 
-_CELLS_AT_ONCE = 1 << 16  # stays in the cache
+_CELLS_AT_ONCE = 1 << 15  # stays in the cache
 
 
 def percentile_bounds(actions: NDArray[Any], percentile: float) -> Floats:
@@ -42,13 +42,20 @@ def encode_and_audit(
         values = np.ascontiguousarray(actions[part].T, np.float64)
         bins = tokenizer.bins(values.T)
         tokens[part] = tokenizer.tokens_of(bins, None if ends is None else ends[part])
-        cells = bins.T + offsets
-        errors = np.abs(centres.take(cells) - values)
+        cells = bins.T
+        cells += offsets
+        errors = centres[cells]
+        np.abs(np.subtract(errors, values, out=errors), out=errors)
+        largest = errors.max(axis=1)
         below, above = values < low[:, None], values > high[:, None]
-        rounding = errors * ~(below | above)
-        sums = np.array([one.sum(axis=1) for one in (below, above, rounding)], np.float64)
+        errors[below | above] = 0
+        clipped = [[*map(np.count_nonzero, side)] for side in (below, above)]
         counts = np.bincount(cells.ravel(), minlength=width * BINS)
-        return counts, sums, np.array([rounding.max(axis=1), errors.max(axis=1)])
+        return (
+            counts,
+            np.array([*clipped, errors.sum(axis=1)]),
+            np.array([errors.max(axis=1), largest]),
+        )
 
     counts, sums, worst = np.zeros(width * BINS, np.int64), np.zeros((3, width)), np.zeros((2, 1))
     with ThreadPoolExecutor(usable_cores()) as pool:

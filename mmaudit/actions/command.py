@@ -119,18 +119,16 @@ def tokenize_actions(
             end_token = stored.end_token
         columns = Columns(column, ("action", "actions"), end_token, episode_column, done_column)
         steps = read_steps(data, columns)
-        usable = np.isfinite(steps.values).all(axis=1)
+        usable = np.ones(len(steps.values), bool)
+        usable[np.flatnonzero(~np.isfinite(steps.values)) // steps.values.shape[1]] = False
         skipped = skipped_steps(usable, "NaN, infinity, an empty value or another length")
         actions = steps.values if skipped.is_empty() else steps.values[usable]
 
         constant = []
         if not (stored or low or high):
             least, lows, highs, most = percentile_bounds(actions, percentile)
-            low, high, constant = (
-                lows.tolist(),
-                highs.tolist(),
-                np.flatnonzero(least == most).tolist(),
-            )
+            low, high = lows.tolist(), highs.tolist()
+            constant = np.flatnonzero(least == most).tolist()
         if scheme == "openvla" and not unscaled and len(low) == _OPENVLA_GRIPPER + 1:
             unscaled = [_OPENVLA_GRIPPER]
         tokenizer = stored or ActionTokenizer(

@@ -107,17 +107,20 @@ class ActionTokenizer(msgspec.Struct, frozen=True):
         if not np.isfinite(values).all():
             raise MmauditError("An action has NaN or infinity, for which there is no token.")
         low, high = self.bounds()
+        scaled = values - low  # changed in place from here, which halves the time
         if self.scheme == "uniform":
-            shares = (values - low) / np.where(high > low, high - low, np.inf)
-            return np.asarray((shares * BINS).clip(0, BINS - 1), np.int64)
-        scaled = 2 * (values - low) / (high - low + 1e-8) - 1
+            scaled /= np.where(high > low, high - low, np.inf) / BINS
+            return np.asarray(scaled.clip(0, BINS - 1, out=scaled), np.int64)
+        scaled /= (high - low + 1e-8) / 2
+        scaled -= 1
         scaled[..., self.unscaled] = values[..., self.unscaled]
         scaled[..., self.constant] = 0
         scaled.clip(-1, 1, out=scaled)
-        # As numpy.digitize, without its search: a guess is at most one bin out.
-        bins = ((scaled + 1) * ((BINS - 1) / 2)).astype(np.int64)
-        bins -= scaled < _EDGES.take(bins)
-        bins += scaled >= _NEXT_EDGES.take(bins)
+        # As numpy.digitize, without its search: this guess is right, or one bin too low.
+        guess = scaled * ((BINS - 1) / 2)
+        guess += (BINS - 1) / 2 - 1e-9
+        bins = guess.astype(np.int64)
+        bins += scaled >= _NEXT_EDGES[bins]
         return np.asarray(bins)
 
     def centres(self) -> Floats:

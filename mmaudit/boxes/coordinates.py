@@ -64,17 +64,29 @@ def round_trip(box: Box, style: Style, size: Size) -> Box:
     return decode(encode(box, style, size), style, size) or box
 
 
+# These run for every pair of a written and an annotated box, where `min` and `max` are slow.
 def area(box: Box) -> float:
-    return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
+    x0, y0, x1, y1 = box
+    return (x1 - x0) * (y1 - y0) if x0 < x1 and y0 < y1 else 0.0
 
 
 def overlap(a: Box, b: Box) -> float:
-    return area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+    (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = a, b
+    width = (ax1 if ax1 < bx1 else bx1) - (ax0 if ax0 > bx0 else bx0)
+    height = (ay1 if ay1 < by1 else by1) - (ay0 if ay0 > by0 else by0)
+    return width * height if width > 0 and height > 0 else 0.0
 
 
 def iou(a: Box, b: Box) -> float:
     both = overlap(a, b)
     return both / (area(a) + area(b) - both) if both else float(a == b)
+
+
+def furthest_rounding(style: Style, size: Size) -> float:
+    """No side moves further than this on a round trip."""
+    if style in PADDED:
+        return float(max(size) / min(size) / 10 ** _DECIMALS[style])
+    return 1 / (_GRID if style == "kosmos-2" else _BINS)
 
 
 def _clamped(side: float) -> float:

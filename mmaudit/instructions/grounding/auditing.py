@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from mmaudit.boxes import Box, iou, round_trip
-from mmaudit.boxes.coordinates import area, overlap
+from mmaudit.boxes.coordinates import area, furthest_rounding, overlap
 from mmaudit.instructions.grounding.phrases import Parsed
 from mmaudit.instructions.grounding.rows import Instance
 from mmaudit.instructions.grounding.writing import Finding
@@ -27,7 +27,6 @@ _BEFORE_ANOTHER = re.compile(
 _POSSESSIVE = ("'s", "\u2019s", "' ")
 _LONGEST_DESCRIPTION = 120
 _MOSTLY = 0.5
-_FURTHEST_ROUNDING = 0.05
 
 
 def audit(
@@ -57,7 +56,9 @@ def audit(
         own = [i for i in everything if i.category in meant]
         for box in boxes:
             best, nearest = _nearest(box, everything, one)
-            score = _nearest(box, own + _group(box, own), one)[0]
+            score = best if nearest in meant else _nearest(box, own, one)[0]
+            if score < 1 and (group := _group(box, own)):
+                score = max(score, _nearest(box, group, one)[0])
             if category is None:
                 outcome = _UNNAMED
             elif score >= min_iou:
@@ -92,16 +93,28 @@ def _description(one: Parsed) -> str:
 def _nearest(box: Box, instances: list[Instance], one: Parsed) -> tuple[float, str | None]:
     """An annotated box is also tried as the style would write it, since its grid may be coarse."""
     assert one.piece.style
+    step = furthest_rounding(one.piece.style, one.size)
+    around = box[0] - step, box[1] - step, box[2] + step, box[3] + step
+    near = [
+        (iou(box, annotated), annotated, category)
+        for category, annotated, _ in instances
+        if annotated and overlap(around, annotated)
+    ]
     best, nearest = 0.0, None
-    left, top = box[0] - _FURTHEST_ROUNDING, box[1] - _FURTHEST_ROUNDING
-    right, bottom = box[2] + _FURTHEST_ROUNDING, box[3] + _FURTHEST_ROUNDING
-    for category, annotated, _ in instances:
-        x0, y0, x1, y1 = annotated or box
-        if annotated and x0 < right and left < x1 and y0 < bottom and top < y1:
-            rounded = round_trip(annotated, one.piece.style, one.size)
-            if (score := max(iou(box, annotated), iou(box, rounded))) > best:
-                best, nearest = score, category
+    for score, annotated, category in sorted(near, key=lambda found: -found[0]):
+        if _most_iou(box, annotated, step) > best:
+            score = max(score, iou(box, round_trip(annotated, one.piece.style, one.size)))
+        if score > best:
+            best, nearest = score, category
     return best, nearest
+
+
+def _most_iou(box: Box, annotated: Box, step: float) -> float:
+    """With each annotated side moved by up to `step`. It spares most boxes their round trip."""
+    x0, y0, x1, y1 = annotated
+    both = overlap(box, (x0 - step, y0 - step, x1 + step, y1 + step))
+    least = area((max(x0, 0) + step, max(y0, 0) + step, min(x1, 1) - step, min(y1, 1) - step))
+    return both / max(area(box), least) if both else 1.0
 
 
 def _group(box: Box, instances: list[Instance]) -> list[Instance]:
