@@ -127,6 +127,8 @@ def tokenize_actions(
         constant = []
         if not (stored or low or high):
             least, lows, highs, most = percentile_bounds(actions, percentile)
+            if scheme != "openvla":  # a dimension that rarely moves would lose every move
+                lows, highs = np.where(lows == highs, [least, most], [lows, highs])
             low, high = lows.tolist(), highs.tolist()
             constant = np.flatnonzero(least == most).tolist()
         if scheme == "openvla" and not unscaled and len(low) == _OPENVLA_GRIPPER + 1:

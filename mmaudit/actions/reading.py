@@ -1,7 +1,6 @@
 """Steps of numbers, from tables and arrays."""
 
 import os
-import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from mmaudit.command import as_list
 from mmaudit.errors import MmauditError
+from mmaudit.sources.corpus.discovery import natural_order
 from mmaudit.sources.files import is_remote, local_path, open_input
 from mmaudit.sources.records import source_name
 from mmaudit.sources.tables import Table, is_grid, read_records, read_table
@@ -76,7 +76,7 @@ def _files(source: Any) -> list[Any]:
     files = list(folder.rglob("[!.]*.parquet")) or list(folder.rglob("[!.]*.npy"))
     if not files:
         raise MmauditError(f"{source} has no Parquet or .npy files. Name one, or their folder.")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+    return sorted(files, key=lambda path: natural_order(str(path)))
 
 
 def _read(source: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None]:

@@ -8,6 +8,7 @@ import polars as pl
 from mmaudit.command import Location, as_list
 from mmaudit.copies.options import SMALL_ENCODER
 from mmaudit.errors import MmauditError
+from mmaudit.hardware import check_device
 from mmaudit.runs import Run
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Against:
         from mmaudit.copies.finder import LeakFinder
         from mmaudit.copies.sides import Side
 
+        check_device(self.device)
         finder = LeakFinder(SMALL_ENCODER, self.store, self.device, self.genome)
         leaks = finder.find(Side(rows, root), Side.each(self.sources, self.images))
         if run:

@@ -84,6 +84,16 @@ def left_out(unknown: int, skipped: pl.DataFrame) -> list[str]:
     return lines
 
 
+def pattern_table(pairs: pl.DataFrame) -> pl.DataFrame:
+    """pattern, pairs, pair_accuracy; from each pair's `pattern` and whether it is `correct`."""
+    by_pattern = pairs.drop_nulls("pattern").group_by("pattern", maintain_order=True)
+    return by_pattern.agg(pairs=pl.len(), pair_accuracy=pl.mean("correct"))
+
+
+def pattern_lines(patterns: pl.DataFrame) -> list[str]:
+    return [f"  {name}: {percent(share)} of {n:,}" for name, n, share in patterns[:20].rows()]
+
+
 def answer_table(graded: pl.DataFrame, *keys: str, labels: Sequence[str] = LETTERS) -> pl.DataFrame:
     """The graded rows as users get them, with the options named by `labels`."""
     names = dict(enumerate(labels))

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from mmaudit.benchmarks.figures import Tally, answer_table, left_out, percent, rate, record_inputs
+from mmaudit.benchmarks.figures import (
+    Tally,
+    answer_table,
+    left_out,
+    pattern_lines,
+    pattern_table,
+    percent,
+    rate,
+    record_inputs,
+)
 from mmaudit.benchmarks.grading import PredictionColumn, grade, without_failures
 from mmaudit.benchmarks.items import Items, choice_items, own_questions
 from mmaudit.benchmarks.paired.layout import QUESTIONS_FILE
@@ -66,10 +75,7 @@ class PairScores(Result):
             f"{count(self.pairs.height, 'pair')}; guessing gives {percent(self.chance)}",
             f"Question accuracy: {percent(self.question_accuracy, self.question_interval)}; "
             f"{self.tally.describe()}",
-            *(
-                f"  {name}: {percent(share)} of {n:,}"
-                for name, n, share in self.patterns[:20].rows()
-            ),
+            *pattern_lines(self.patterns),
         ]
         return "\n".join(lines + left_out(self.unknown, self.skipped))
 
@@ -112,10 +118,7 @@ def score_mmvp(
             tally=Tally.of(graded),
             unknown=unknown,
             pairs=pairs.drop("chance").rename({"cluster": "pair"}),
-            patterns=pairs.drop_nulls("pattern")
-            .group_by("pattern")
-            .agg(pairs=pl.len(), pair_accuracy=pl.mean("correct"))
-            .sort("pattern"),
+            patterns=pattern_table(pairs).sort("pattern"),
             answers=answer_table(graded.rename({"cluster": "pair"}), "pair"),
             skipped=items.skipped.drop("row"),
             run=run.path if run else None,

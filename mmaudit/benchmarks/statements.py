@@ -10,8 +10,9 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from mmaudit.benchmarks.figures import percent, rate, record_inputs
+from mmaudit.benchmarks.figures import pattern_lines, pattern_table, percent, rate, record_inputs
 from mmaudit.benchmarks.images import image_root
+from mmaudit.benchmarks.paired.layout import QUESTIONS_FILE
 from mmaudit.command import Input, Location, Option, Output, Result, command
 from mmaudit.errors import MmauditError
 from mmaudit.hardware import check_device
@@ -58,7 +59,7 @@ class StatementScores(Result):
         lines = [
             f"Pair accuracy: {percent(self.pair_accuracy, self.pair_interval)} of "
             f"{count(self.statements.height // 2, 'pair')}; guessing gives 25.0%",
-            *(f"  {name}: {percent(share)} of {n}" for name, n, share in self.patterns[:20].rows()),
+            *pattern_lines(self.patterns),
         ]
         if self.skipped.height:
             first = self.skipped["reason"][0]
@@ -86,7 +87,7 @@ def score_mmvp_vlm(
         root = image_root(images)
         if isinstance(statements, str | os.PathLike):
             path = local_path(statements)
-            statements = path / "Questions.csv" if path.is_dir() else statements
+            statements = path / QUESTIONS_FILE if path.is_dir() else statements
             root = root or local_path(statements).parent.resolve()
         table = read_table(statements, (*_ID, *_PATTERN, *_STATEMENT, *_IMAGE, *_PAIR))
         root = root or Path.cwd()
@@ -102,9 +103,7 @@ def score_mmvp_vlm(
             pair_interval=interval,
             statement_accuracy=int(scored["correct"].sum()) / scored.height,
             statements=scored,
-            patterns=pairs.drop_nulls("pattern")
-            .group_by("pattern", maintain_order=True)
-            .agg(pairs=pl.len(), pair_accuracy=pl.mean("correct")),
+            patterns=pattern_table(pairs),
             skipped=skipped,
         )
         if run:

@@ -13,6 +13,7 @@ PADDED = ("shikra", "llava")
 """These measure on the centred square that the image is padded to, and so need its size."""
 
 _GRID, _BINS = 32, 1000
+_OVERHANG = 0.03
 _DECIMALS = {"shikra": 3, "llava": 2}
 
 
@@ -57,6 +58,12 @@ def decode(numbers: Sequence[float], style: Style, size: Size) -> Box | None:
         ]
     x0, y0, x1, y1 = map(_clamped, sides)
     return x0, y0, x1, y1
+
+
+def lies_in_padding(numbers: Sequence[float], size: Size) -> bool:
+    """Whether a padded style's box reaches well beyond the image, as no true one does."""
+    reach = [length / max(size) / 2 + _OVERHANG for length in size * 2]
+    return any(abs(number - 0.5) > most for number, most in zip(numbers, reach, strict=True))
 
 
 def round_trip(box: Box, style: Style, size: Size) -> Box:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mmaudit.boxes.coordinates import PADDED, Box, Size, Style, decode, encode
+from mmaudit.boxes.coordinates import PADDED, Box, Size, Style, decode, encode, lies_in_padding
+
+IN_PADDING = "a box that reaches into the padding around the image"
 
 _NUMBER = r"-?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})"
 _FOUR = rf" ?{_NUMBER}(?: ?, ?{_NUMBER}){{3}} ?"
@@ -120,9 +122,12 @@ def write_boxes(
 def _boxes(markup: str, style: Style, size: Size) -> list[Box]:
     numbers = list(map(float, _NUMBERS.findall(markup)))
     step = 2 if style == "kosmos-2" else 4
-    boxes = [decode(numbers[n : n + step], style, size) for n in range(0, len(numbers), step)]
+    groups = [numbers[n : n + step] for n in range(0, len(numbers), step)]
+    boxes = [decode(group, style, size) for group in groups]
     if None in boxes:
         raise BadBoxText("a box that is out of range, or whose corners are swapped")
+    if style in PADDED and any(lies_in_padding(group, size) for group in groups):
+        raise BadBoxText(IN_PADDING)
     return [box for box in boxes if box]
 
 

@@ -1,17 +1,19 @@
 """Which training images are worth comparing with each benchmark image, best first."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import cv2
 import numpy as np
 import polars as pl
 
 from mmaudit.copies.pixels.picture import Array, Box, Picture, resized
-from mmaudit.parallel import batched, map_ahead, usable_cores
+from mmaudit.copies.pixels.tasks import run_pixel_tasks
+from mmaudit.parallel import batched
 from mmaudit.progress import progress
 from mmaudit.search import Vectors, threshold_join
 
+Files = Iterable[tuple[int, bytes]]
 Reader = Callable[[pl.Series], Iterator[tuple[int, bytes]]]
 """The bytes of a side's distinct images, by their numbers and in any order."""
 
@@ -22,7 +24,7 @@ ROUND = 12
 
 _CROWDED, _IN_CROWD = 0.75, 0.5
 _WAITING_PAIRS = 2_000_000
-_SKETCH_SIDE, _SKETCHES_AT_ONCE = 16, 256
+_SKETCH_SIDE, _SKETCHES_AT_ONCE = 16, 64
 _VIEWS = (
     *(Box(cut, cut, 1 - cut, 1 - cut) for cut in (0, 0.035, 0.07, 0.1, 0.15)),
     *(Box(0, 0.15, 1, 1), Box(0, 0, 1, 0.85)),
@@ -45,11 +47,7 @@ def find_candidates(
     if len(crowded):
         crowd = pl.Series(np.flatnonzero(closest > _IN_CROWD))
         with progress("Telling like images apart", len(crowded) + len(crowd)) as advance:
-            sketches = (
-                _sketches(read_ours(crowded), advance),
-                _sketches(read_theirs(crowd), advance),
-            )
-            rankings.append(_by_sketch(len(ours), *sketches))
+            rankings.append(_by_sketch(len(ours), read_ours(crowded), read_theirs(crowd), advance))
     rounds = pl.concat(rankings).group_by("ours", "theirs").agg(round=pl.min("rank") // ROUND)
     return rounds.sort("ours", "theirs")
 
@@ -80,15 +78,37 @@ class _Best:
         return pairs.filter(pl.col("rank") < MOST_CANDIDATES)
 
 
-def _sketches(
-    images: Iterable[tuple[int, bytes]], advance: Callable[[int], None]
-) -> Iterator[tuple[Array, Array]]:
-    """Batches of image numbers, and their sketches by image, view, row and column."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        done = map_ahead(pool, lambda image: (image[0], _sketch(image[1])), images, 32)
-        for batch in batched(done, _SKETCHES_AT_ONCE):
-            advance(len(batch))
-            yield np.array([n for n, _ in batch]), np.stack([sketch for _, sketch in batch])
+def _by_sketch(
+    images: int, ours: Files, theirs: Files, advance: Callable[[int], None]
+) -> pl.DataFrame:
+    queries = []
+    for numbers, sketches in run_pixel_tasks(_sketches, batched(ours, _SKETCHES_AT_ONCE)):
+        queries.append((numbers, np.concatenate([sketches, sketches[..., ::-1]], axis=1)))
+        advance(len(numbers))
+    best, our_numbers = _Best(images), np.concatenate([numbers for numbers, _ in queries])
+    task = partial(_likeness, [views for _, views in queries])
+    for their_numbers, likeness in run_pixel_tasks(task, batched(theirs, _SKETCHES_AT_ONCE)):
+        pairs = np.meshgrid(our_numbers, their_numbers, indexing="ij")
+        best.add(pairs[0].ravel(), pairs[1].ravel(), likeness.ravel())
+        advance(len(their_numbers))
+    return best.ranked()
+
+
+def _likeness(queries: list[Array], images: Files) -> tuple[Array, Array]:
+    """The images' numbers, and for each query and image how well their best views agree."""
+    numbers, sketches = _sketches(images)
+    rows, width = [], _SKETCH_SIDE**2
+    for views in queries:
+        products = views.reshape(-1, width) @ sketches.reshape(-1, width).T
+        by_ours = products.reshape(*views.shape[:2], -1).max(axis=1)
+        rows.append(by_ours.reshape(len(views), len(sketches), -1).max(axis=2).round(4))
+    return numbers, np.concatenate(rows)
+
+
+def _sketches(images: Files) -> tuple[Array, Array]:
+    """The images' numbers, and their sketches by image, view, row and column."""
+    numbers, files = zip(*images, strict=True)
+    return np.array(numbers), np.stack([_sketch(data) for data in files])
 
 
 def _sketch(data: bytes) -> Array:
@@ -100,18 +120,3 @@ def _sketch(data: bytes) -> Array:
     tiny -= np.stack([cv2.blur(view, (5, 5)) for view in tiny])
     tiny = np.sign(tiny) * np.sqrt(np.abs(tiny))  # so that a caption does not outweigh the rest
     return np.asarray(tiny / (np.linalg.norm(tiny, axis=(1, 2), keepdims=True) + 1e-6))
-
-
-def _by_sketch(
-    images: int, ours: Iterable[tuple[Array, Array]], theirs: Iterable[tuple[Array, Array]]
-) -> pl.DataFrame:
-    best, width = _Best(images), _SKETCH_SIDE**2
-    queries = [(numbers, np.concatenate([s, s[..., ::-1]], axis=1)) for numbers, s in ours]
-    for their_numbers, sketches in theirs:
-        for our_numbers, views in queries:
-            products = views.reshape(-1, width) @ sketches.reshape(-1, width).T
-            by_ours = products.reshape(*views.shape[:2], -1).max(axis=1)
-            likeness = by_ours.reshape(len(views), len(sketches), -1).max(axis=2).round(4)
-            pairs = np.meshgrid(our_numbers, their_numbers, indexing="ij")
-            best.add(pairs[0].ravel(), pairs[1].ravel(), likeness.ravel())
-    return best.ranked()

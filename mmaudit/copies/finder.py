@@ -1,6 +1,6 @@
 """Checking a benchmark against training sets: images, source ids and text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -11,16 +11,16 @@ from mmaudit.copies.images import COPIES, find_copies
 from mmaudit.copies.inventory import Inventory
 from mmaudit.copies.leaks import KINDS, LEAKS, Leaks
 from mmaudit.copies.sides import Rows, Side
-from mmaudit.copies.sides.rows import IMAGES, TEXTS, conform
+from mmaudit.copies.sides.rows import IMAGES, TEXTS
 from mmaudit.copies.source_ids import read_genome
 from mmaudit.copies.texts import TextSearch
 from mmaudit.copies.twins import list_twins
 from mmaudit.errors import MmauditError
-from mmaudit.hardware import check_device
 from mmaudit.models import find_model
 from mmaudit.progress import progress
 from mmaudit.runs.decisions import Decisions
 from mmaudit.search.faiss_library import check_faiss
+from mmaudit.sources.schemas import conform
 from mmaudit.store import CachedEncoder, open_store
 
 _ROWS_PER_SEARCH = 200_000
@@ -31,14 +31,8 @@ class LeakFinder:
     def __init__(
         self, model: str, store: Location | None, device: str, genome: Location | None
     ) -> None:
-        check_device(device)
-        self._model, self._store, self._device, self._genome = (
-            model,
-            store,
-            device,
-            read_genome(genome),
-        )
-        self._genome_file = genome
+        self._model, self._store, self._device = model, store, device
+        self._genome_file, self._genome = genome, read_genome(genome)
 
     @cached_property
     def _encoder(self) -> CachedEncoder:
@@ -88,20 +82,26 @@ class LeakFinder:
         if not side.parts:
             encoder = self._encoder if ours.has_a_file else None
             return Inventory.of_bare_images(side, encoder, self._genome), False
-        kept, waiting, has_text = [], [], False
-        with progress(f"Reading {side.name}") as advance:
+        kept, has_text = [], False
+
+        def batches() -> Iterator[pl.DataFrame]:
+            nonlocal has_text
+            waiting = []
             for rows in side.rows():
                 has_text |= not rows.texts.is_empty()
                 waiting.append(rows.texts_with_images())
                 if sum(texts.height for texts in waiting) >= _ROWS_PER_SEARCH:
-                    search.add(pl.concat(waiting))
+                    yield pl.concat(waiting)
                     waiting = []
                 # Images inside records are read again when they are needed.
                 images = rows.images if side.grid else conform(rows.images.drop("data"), IMAGES)
                 kept.append(Rows(rows.items, images, TEXTS.to_frame()))
                 advance(rows.items.height)
             if waiting:
-                search.add(pl.concat(waiting))
+                yield pl.concat(waiting)
+
+        with progress(f"Reading {side.name}") as advance:
+            search.scan(batches())
         return Inventory.of(side, Rows.joined(kept), self._genome), has_text
 
     def _compare(

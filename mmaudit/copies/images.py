@@ -1,17 +1,15 @@
 """Identical files and edited copies, between two corpora."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 
-import cv2
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from mmaudit.copies.candidates import Reader, find_candidates
 from mmaudit.copies.pixels import Picture, same_picture
-from mmaudit.parallel import map_ahead, usable_cores
+from mmaudit.copies.pixels.tasks import run_pixel_tasks
+from mmaudit.parallel import batched
 from mmaudit.progress import progress
 from mmaudit.sources.corpus import Corpus
 from mmaudit.store import CachedEncoder
@@ -19,6 +17,7 @@ from mmaudit.store import CachedEncoder
 COPIES = pl.Schema({"sha256": pl.String, "train_sha256": pl.String, "score": pl.Float64})
 
 _PICTURES_HELD = 1000
+_PARTNERS_AT_ONCE = 32
 
 
 def find_copies(ours: Corpus, theirs: Corpus, encoder: CachedEncoder, device: str) -> pl.DataFrame:
@@ -50,18 +49,22 @@ def _confirm(
 ) -> Iterator[tuple[int, int, float]]:
     """Compare round by round, and go on with an image for as long as copies of it turn up."""
     first_round = pairs.filter(round=0).height
-    with progress("Comparing pixels", first_round) as advance, _one_thread_each() as pool:
+    with progress("Comparing pixels", first_round) as advance:
         for group in pairs["ours"].unique().sort().to_frame().iter_slices(_PICTURES_HELD):
-            decoded = map_ahead(pool, lambda i: (i[0], Picture(i[1])), read_ours(group["ours"]), 32)
-            pictures = dict(decoded)
+            # Copied, since arrays that come from Ray would otherwise fill its object store.
+            pictures = dict(map(deepcopy, run_pixel_tasks(_prepare, read_ours(group["ours"]))))
             active = list(pictures)
             for number in pairs["round"].unique().sort():
                 due = pairs.filter(pl.col("ours").is_in(active), round=number)
                 partners = dict(due.group_by("theirs").agg("ours").iter_rows())
                 images = read_theirs(pl.Series(list(partners), dtype=pl.Int64))
-                tasks = ((n, data, {k: pictures[k] for k in partners[n]}) for n, data in images)
+                items = (
+                    (their, data, {our: pictures[our] for our in some})
+                    for their, data in images
+                    for some in batched(partners[their], _PARTNERS_AT_ONCE)
+                )
                 active = []
-                for their, scores in map_ahead(pool, _compare, tasks, 4 * usable_cores()):
+                for their, scores in run_pixel_tasks(_compare, items):
                     advance(0 if number else len(scores))
                     for our, score in scores.items():
                         if score is not None:
@@ -69,19 +72,12 @@ def _confirm(
                             yield our, their, score
 
 
-def _compare(task: tuple[int, bytes, dict[int, Picture]]) -> tuple[int, dict[int, float | None]]:
-    number, data, ours = task
+def _prepare(image: tuple[int, bytes]) -> tuple[int, Picture]:
+    number, data = image
+    return number, Picture(data).studied()
+
+
+def _compare(item: tuple[int, bytes, dict[int, Picture]]) -> tuple[int, dict[int, float | None]]:
+    number, data, ours = item
     theirs = Picture(data)
     return number, {key: same_picture(picture, theirs) for key, picture in ours.items()}
-
-
-@contextmanager
-def _one_thread_each() -> Iterator[ThreadPoolExecutor]:
-    """The images are too small for OpenCV's and BLAS's own threads to help."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(usable_cores()) as pool:
-            yield pool
-    finally:
-        cv2.setNumThreads(before)

@@ -6,9 +6,9 @@ from mmaudit.copies.candidates import MOST_CANDIDATES
 from mmaudit.copies.inventory import Inventory
 from mmaudit.copies.leaks import LEAKS
 from mmaudit.copies.rejections import reviewed
-from mmaudit.copies.sides.rows import conform
 from mmaudit.copies.texts import TextSearch
 from mmaudit.runs.decisions import Decisions
+from mmaudit.sources.schemas import conform
 
 _LONGEST_QUOTE = 2000
 

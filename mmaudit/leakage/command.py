@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 
+from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, Result, as_list, command
 from mmaudit.copies import options
 from mmaudit.errors import MmauditError
+from mmaudit.executors import use_executor
 from mmaudit.reports import render
 from mmaudit.runs import Counts, Run, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
@@ -52,6 +54,8 @@ def check_leakage(
     images: Annotated[Location | None, Input("Root of the benchmark's images.")] = None,
     against_images: options.AgainstImages = None,
     image_column: store_options.ImageColumn = None,
+    split: Annotated[str | None, Option("The benchmark's split, if it is a dataset.")] = None,
+    subset: Annotated[str | None, Option("The benchmark's subset, if it is on the Hub.")] = None,
     genome: options.Genome = None,
     fail_above: Annotated[
         float | None, Option("Exit with status 1 if more than this share of rows leaked.", 0, 1)
@@ -60,6 +64,8 @@ def check_leakage(
     store: store_options.Store = None,
     device: store_options.Device = "auto",
     review: ReviewOption = None,
+    executor: executors.Executor = "local",
+    ray_address: executors.RayAddress = None,
 ) -> Leakage:
     """Find a benchmark's images and questions in a training set, and write it without them.
 
@@ -71,15 +77,22 @@ def check_leakage(
 
     if not as_list(against):
         raise MmauditError("--against is empty. Name the training set.")
-    with new_run(output) as run:
-        ours = Side(benchmark, images, image_column)
+    with use_executor(executor, ray_address, device), new_run(output) as run:
+        ours = Side(benchmark, images, image_column, split, subset)
         if not ours.is_one_table:
-            raise MmauditError(f"{ours.name} has several files or splits. Check one at a time.")
+            raise MmauditError(
+                f"{ours.name} has several files or splits. Name one file, or pass --split."
+            )
         found = LeakFinder(model, store, device, genome).find(
             ours,
             Side.each(against, against_images, image_column),
             decisions_for(run, "leak", review),
         )
+        if fail_above is not None and found.having("unchecked").height == found.rows.height:
+            raise MmauditError(
+                f"No row of {ours.name} could be checked, so --fail-above cannot be judged: "
+                f"{found.rows[0, 'reason']}. Check --images and --against-images."
+            )
         result = Leakage(
             run=run.path if run else None,
             leaks=found.table,

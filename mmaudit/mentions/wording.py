@@ -24,6 +24,7 @@ _VOWEL_SOUND = re.compile(
     r"(?!uni(?!n|d|m)|u[krst][aeiou]|eu|ewe|one\b|usb\b|ufo\b)[aeiou]"
     r"|hour|honou?r|heir|x[ -]|(?:suv|mp3|lcd|led|rv|sd|hdmi|mri)\b"
 )
+_COUNTABLE = re.compile(r"Is there (an?) (?!pair of|piece of)(.+) in the image\?")
 _RUN_TOGETHER = {
     "diningtable": "dining table",
     "pottedplant": "potted plant",
@@ -48,3 +49,9 @@ def question_about(category: str) -> str:
     else:
         asked = f"Is there {'an' if _VOWEL_SOUND.match(name) else 'a'} {name}"
     return f"{asked} in the image?"
+
+
+def countable_noun(category: str) -> tuple[str, str] | None:
+    """("an", "apple"), or None for what takes no article of its own."""
+    asked = _COUNTABLE.fullmatch(question_about(category))
+    return (asked[1], asked[2]) if asked else None

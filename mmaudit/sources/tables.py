@@ -134,7 +134,7 @@ def read_table(
     """
     keys = {name_key(name) for name in expect}
     name = source_name(source)
-    if not is_grid(source):
+    if isinstance(source, pl.DataFrame) or not is_grid(source):
         return _table(name, _without_blanks(read_records(source)), is_grid=False)
     with open_input(source) as file:
         is_workbook = file.read(4) == b"PK\x03\x04"

@@ -85,10 +85,13 @@ def test_tables_and_archives_give_the_arrays_tokens(tmp_path):
         assert made.tokenizer.ends(made.tokens).tolist() == done
 
 
-def test_a_dimension_that_the_percentiles_flatten_is_named():
+def test_a_dimension_that_rarely_moves_keeps_its_moves():
     actions = ACTIONS[:, :3].copy()
     actions[:, 1], actions[5:, 2] = 7, 0
-    assert mmaudit.tokenize_actions(actions).collapsed == [2]
+    made = mmaudit.tokenize_actions(actions)
+    assert made.collapsed == []
+    assert made.audit[2, "max_error"] <= np.ptp(actions[:, 2]) / 512 * 1.0001
+    assert mmaudit.tokenize_actions(actions, scheme="openvla").collapsed == [2]
 
 
 @pytest.mark.parametrize(

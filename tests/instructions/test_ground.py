@@ -100,3 +100,11 @@ def test_the_audit_tells_faults_from_what_it_cannot_check(tmp_path):
     assert audited.boxes["outcome"].to_list() == [outcome for _, outcome in cases]
     assert audited.match_rate == pytest.approx(2 / 6)
     assert audited.skipped["row"].to_list() == [7]
+
+
+def test_brackets_that_are_not_on_the_padded_square_are_refused():
+    rows = [row(f"A dog {box}.") for box in ["[0.0, 0.0, 0.5, 0.5]"] * 2 + ["[0.1, 0.3, 0.5, 0.5]"]]
+    options = {"annotations": COCO, "mode": "convert", "style": "qwen-vl"}
+    with pytest.raises(mmaudit.MmauditError, match=r"2 rows, such as row 0 .* --no-pad"):
+        mmaudit.ground(rows, **options)
+    assert "(100,300),(500,500)" in mmaudit.ground(rows, pad=False, **options).texts[2, "text"]

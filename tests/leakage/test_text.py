@@ -145,3 +145,18 @@ def test_bad_input_is_explained(cli, tmp_path):
     assert "holds no images" in cli.error(*start, empty)
     assert "a.jpg: missing file" in cli.error(*start, path, "--images", empty)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_gate_does_not_pass_what_it_could_not_check():
+    benchmark, train = pl.DataFrame({"image": ["a.jpg"]}), [turns(VOLCANO, "Vesuvius")]
+    with pytest.raises(mmaudit.MmauditError, match="--fail-above cannot be judged"):
+        mmaudit.check_leakage(benchmark, against=train, fail_above=0.5)
+
+
+def test_one_split_of_a_dataset_can_be_the_benchmark():
+    from datasets import Dataset, DatasetDict
+
+    rows = [{"question": text, "answer": "Vesuvius"} for text in ("Where is it?", VOLCANO)]
+    splits = DatasetDict(dev=Dataset.from_list(rows[:1]), test=Dataset.from_list(rows))
+    found = mmaudit.check_leakage(splits, split="test", against=[turns(VOLCANO, "Vesuvius")])
+    assert found.rows["status"].to_list() == ["clean", "leaked"]

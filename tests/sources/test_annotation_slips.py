@@ -65,3 +65,12 @@ def test_a_blank_line_may_hold_a_number(yolo):
 
 def test_keypoints_are_no_polygon(yolo):
     assert yolo("cat", "0 0.5 0.5 0.5 0.5 0.4 0.4 2 0 0 0") == [("cat", *BOX)]
+
+
+def test_two_sets_that_share_a_file_name_are_refused():
+    smaller, other = coco([1, 1, 99, 99]), coco([1, 1, 99, 99])
+    smaller["images"][0] |= {"width": 200, "height": 200}
+    other["images"][0] |= {"width": 640}
+    assert read_annotations([coco([1, 1, 99, 99]), smaller]).images.height == 1
+    with pytest.raises(MmauditError, match=r"a\.jpg .* different shapes"):
+        read_annotations([smaller, other])

@@ -183,9 +183,8 @@ def _answered(items: Items, marks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataF
     unasked = rows.filter(replied=0).select(
         "row", "id", reason=pl.lit("no --blind file answers it")
     )
-    return rows.filter(pl.col("replied") > 0), pl.concat([items.skipped, unasked]).sort("row").drop(
-        "row"
-    )
+    skipped = pl.concat([items.skipped, unasked]).sort("row").drop("row")
+    return rows.filter(pl.col("replied") > 0), skipped
 
 
 def _with_flaws(rows: pl.DataFrame) -> pl.DataFrame:

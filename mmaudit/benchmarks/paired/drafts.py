@@ -1,6 +1,5 @@
 """Drafting a pair's question from where the annotations of its two images differ."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,14 +13,13 @@ from mmaudit.benchmarks.paired.questions import COUNT, POSITION, PRESENCE
 from mmaudit.errors import MmauditError
 from mmaudit.mentions.evidence import gather_evidence
 from mmaudit.mentions.inflection import plurals
-from mmaudit.mentions.wording import question_about
+from mmaudit.mentions.wording import countable_noun, question_about
 from mmaudit.runs.decisions import PairQuestion
 from mmaudit.sources.annotations import Annotations
 
 _MIN_AREA = 0.01
 _MOST_COUNTED = 6  # annotators miss some of a larger group
 _SHARE_IN_ONE_HALF = 0.8
-_COUNTABLE = re.compile(r"Is there an? (?!pair of|piece of)(.+) in the image\?")
 
 
 class _Object(NamedTuple):
@@ -99,7 +97,7 @@ def _presence(a: _Scene, b: _Scene) -> Iterator[PairQuestion]:
 def _in_both(a: _Scene, b: _Scene) -> Iterator[tuple[str, list[_Object], list[_Object]]]:
     """Countable things, as a question names them, with their boxes in each image."""
     for name, boxes in a.boxes.items():
-        if name in b.boxes and (countable := _COUNTABLE.fullmatch(question_about(name))):
+        if name in b.boxes and (countable := countable_noun(name)):
             yield countable[1], boxes, b.boxes[name]
 
 

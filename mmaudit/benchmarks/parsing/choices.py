@@ -44,7 +44,8 @@ _ENDORSED = re.compile(
     r"|mo(?:st|re) (?:accurate|appropriate|\w+ (?:answer|option|choice)))\b"
 )
 _CLOSING_LETTER = re.compile(
-    r"(?i:\b(?:is|it's|be|so|thus|therefore|hence|leaves|leaving|points to)|!),? ([A-Z])(?:\.?$|[.:)] (.+))"
+    r"(?i:\b(?:is|it's|be|so|thus|therefore|hence|leaves|leaving|points to)|!),? "
+    r"([A-Z])(?:\.?$|[.:)] (.+))"
 )
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _BY_PLACE = re.compile(rf"\b[Tt]he ({'|'.join(_ORDINALS)}|last) (?:option|choice|answer)\b")

@@ -22,7 +22,8 @@ _END = r"[\"')\]]*[ \t]*(?:[.,;:!\n(\u2013\u2014。-]|$)"
 
 _BOTH = re.compile(r"\byes[\"']?(?:\s*/\s*|,? (?:and|or) )[\"']?no\b|\bno(?:/| or | and )yes\b")
 _STATED = re.compile(
-    r"\b(?:(?:answer|response)(?: to [^.:\n]{0,80}?(?:\"[^\"\n]{0,200}\")?)?(?: is| would be|\s*:| -)"
+    r"\b(?:(?:answer|response)(?: to [^.:\n]{0,80}?(?:\"[^\"\n]{0,200}\")?)?"
+    r"(?: is| would be|\s*:| -)"
     rf"|i(?: would|'d| will) (?:say|answer|guess))[\s:,\"'(]*(yes|no|true|false)"
     rf"(?:{_END}| there\b)"
 )
@@ -46,7 +47,8 @@ _SHORT_ANSWER = re.compile(
 )
 _HEDGE = re.compile(
     r"\b(?:if|whether|maybe|perhaps|possibly|possible|might|may|could be|ask|asks|asked|asking"
-    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find)|at first|initially|depends)\b"
+    r"|question|let me|let's|look(?:ing)? for|to (?:determine|check|find)"
+    r"|at first|initially|depends)\b"
     # A likeness, and what such things are in general.
     r"|\b(?:(?:that|which) (?:looks? like|resembles?)|similar to|shaped like)\b"
     r"|\?|^an? \w+(?: \w+)? is an? "
@@ -54,11 +56,14 @@ _HEDGE = re.compile(
 )
 # These read stems, as `words` gives them. "A man with no hat has a dog" denies no dog.
 _DENIED_BEFORE = re.compile(
-    r"\b(?:no|not|0|nor|neither|without|than|(?:instead|fre|devoid|absenc) of|far from|lack(?:ing)?)"
+    r"\b(?:no|not|0|nor|neither|without|than|(?:instead|fre|devoid|absenc) of|far from"
+    r"|lack(?:ing)?)"
     r"(?: (?:sign|evidenc|indication|presenc|trac) of)?"
     r"(?: (?!(?:and|with|at|on|in|near|has|is)\b)\S+){0,2}"
     r"(?:(?: \S+){0,4} n?or(?: \S+)?)?$"
-    r"|\b(?:nothing|none of)\b(?! but| els| except)|\b(?:not|unabl|never|fail(?:ed)?|unlikely)(?: \S+){0,3} (?:see|seeing|contain|show|hav|find|includ|featur|depict"
+    r"|\b(?:nothing|none of)\b(?! but| els| except)"
+    r"|\b(?:not|unabl|never|fail(?:ed)?|unlikely)(?: \S+){0,3} "
+    r"(?:see|seeing|contain|show|hav|find|includ|featur|depict"
     r"|ther|any|identify|detect|spot|observ|be)\b"
 )
 _DENIED_AFTER = re.compile(

@@ -1,7 +1,7 @@
 """A decoded image, and what the checks need to know about it."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -57,6 +57,11 @@ class Picture:
         self.small = resized(self.grey, _SMALL_SIDE, _SMALL_SIDE)
         self.width, self.height = image.size
         self._keypoints: tuple[Array, Array] | None = None
+
+    def studied(self) -> Self:
+        """With all that is worked out on first use, so that no worker has to do it again."""
+        _ = self.flatness, self.keypoints
+        return self
 
     @cached_property
     def content(self) -> Box:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from mmaudit.copies.sides.row_images import images_in, table_images
-from mmaudit.copies.sides.rows import IMAGES, ITEMS, TEXTS, Rows, conform
+from mmaudit.copies.sides.rows import IMAGES, Rows
 from mmaudit.sources import questions
 from mmaudit.sources.cells import id_text, parsed_cell
 from mmaudit.sources.conversations import ANSWER, QUESTION, Fields, read_columns
@@ -15,6 +15,7 @@ from mmaudit.sources.grids import name_key
 from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.records import ArrowBatch, Batch
+from mmaudit.sources.schemas import conform
 from mmaudit.sources.tables import Table, frame_of_records
 
 _ROWS_FOR_LAYOUT = 50
@@ -57,11 +58,7 @@ def _conversations(batch: Batch, fields: Fields) -> Rows:
         question="text",
         answer=pl.when(is_reply).then(pl.col("text").shift(-1)),
     ).filter(role=QUESTION)
-    return Rows(
-        conform(items, ITEMS, batch.start),
-        conform(images, IMAGES, batch.start),
-        conform(texts, TEXTS, batch.start),
-    )
+    return Rows.of(items, images, texts, batch.start)
 
 
 def rows_of_table(table: Table, image_column: str | None, start: int = 0) -> Rows:
@@ -74,11 +71,7 @@ def rows_of_table(table: Table, image_column: str | None, start: int = 0) -> Row
         answer=pl.coalesce(chosen, "gold"),
         letter=pl.lit(LETTERS).str.slice(pl.col("gold_index"), 1),
     )
-    return Rows(
-        conform(rows, ITEMS, start),
-        conform(table_images(table, rows, image_column), IMAGES, start),
-        conform(texts, TEXTS, start),
-    )
+    return Rows.of(rows, table_images(table, rows, image_column), texts, start)
 
 
 def _with_gold(table: Table) -> Table:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from mmaudit.copies.sides.rows import IMAGES, conform
+from mmaudit.copies.sides.rows import IMAGES
 from mmaudit.sources import questions
 from mmaudit.sources.cells import parsed_cell
 from mmaudit.sources.conversations import EmbeddedImage, Fields
@@ -14,6 +14,7 @@ from mmaudit.sources.conversations.fields import find_keys
 from mmaudit.sources.corpus.row_images import references_of
 from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.records import Row
+from mmaudit.sources.schemas import conform
 from mmaudit.sources.tables import Table
 
 _SOURCE_IDS = ("coco_url", "image_source", "image_name", "image_id", "img_id")
@@ -39,7 +40,10 @@ def table_images(table: Table, rows: pl.DataFrame, chosen: str | None) -> pl.Dat
         return images.sort("row", maintain_order=True)
     stated = pl.DataFrame({"source_id": source_ids}).with_row_index("row").drop_nulls()
     stated = stated.cast({"row": pl.Int64})
-    return images.drop("source_id").join(stated, on="row", how="full", coalesce=True).sort("row")
+    images = images.drop("source_id").join(
+        stated, on="row", how="full", coalesce=True, maintain_order="left"
+    )
+    return images.sort("row", maintain_order=True)
 
 
 def _column_images(table: Table, rows: pl.DataFrame, column: str) -> pl.DataFrame:

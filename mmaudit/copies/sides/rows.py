@@ -6,6 +6,8 @@ from typing import Self
 
 import polars as pl
 
+from mmaudit.sources.schemas import conform
+
 WRAPPERS = ("data", "questions", "rows", "samples", "images", "annotations")
 """Keys under which a JSON object may hold the rows."""
 
@@ -43,6 +45,12 @@ class Rows:
     """row, question, options, answer, and the answer's letter: one for each exchange."""
 
     @classmethod
+    def of(cls, items: pl.DataFrame, images: pl.DataFrame, texts: pl.DataFrame, start: int) -> Self:
+        """From the tables of a batch, whose row 0 is the source's row `start`."""
+        tables = map(conform, (items, images, texts), (ITEMS, IMAGES, TEXTS))
+        return cls(*(table.with_columns(pl.col("row") + start) for table in tables))
+
+    @classmethod
     def of_images(cls, names: pl.Series) -> Self:
         listed = pl.DataFrame({"id": names, "name": names}).with_row_index("row")
         return cls(conform(listed, ITEMS), conform(listed, IMAGES), TEXTS.to_frame())
@@ -59,10 +67,3 @@ class Rows:
     def only(self, rows: pl.Series) -> Self:
         tables = self.items, self.images, self.texts
         return type(self)(*(t.filter(pl.col("row").is_in(rows.implode())) for t in tables))
-
-
-def conform(table: pl.DataFrame, schema: pl.Schema, start: int = 0) -> pl.DataFrame:
-    """Just the columns of `schema`, null where absent, with rows counted from `start`."""
-    absent = [pl.lit(None).alias(name) for name in schema if name not in table.columns]
-    table = table.with_columns(absent).select(schema.names()).cast(schema)
-    return table.with_columns(pl.col("row") + start)

@@ -33,7 +33,12 @@ class Side:
     """A source of rows, or of bare images. Nothing is read until it is asked for."""
 
     def __init__(
-        self, source: Any, images: Location | None = None, image_column: str | None = None
+        self,
+        source: Any,
+        images: Location | None = None,
+        image_column: str | None = None,
+        split: str | None = None,
+        subset: str | None = None,
     ) -> None:
         self.source = source = file_of_run(source, QUESTIONS_OF_RUN)
         self.name = without_secrets(source_name(source))
@@ -41,7 +46,8 @@ class Side:
         self.image_column = image_column
         if images is not None and not is_remote(images) and not local_path(images).is_dir():
             raise MmauditError(f"The image root {images} is not a folder. Check the path.")
-        self.parts = row_sources_of(source)
+        self._options = CorpusOptions(split=split, subset=subset)
+        self.parts = row_sources_of(source, self._options)
         """The files or datasets that hold its rows. None of them, for bare images."""
 
     @classmethod
@@ -92,7 +98,7 @@ class Side:
 
     def corpus(self, images: pl.DataFrame) -> Corpus:
         """The images of `Rows.images`. A named one has its name for an id."""
-        options = CorpusOptions(self.root if self.parts else None)
+        options = replace(self._options, images=self.root if self.parts else None)
         if not self.parts:
             return Corpus([self.source], options)
         if (images["sha256"].is_not_null() & images["data"].is_null()).any():

@@ -1,12 +1,16 @@
 """Streaming training text past an index of the benchmark's, to find what is worth judging."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from mmaudit.copies.texts.judging import Judge, exchanges
 from mmaudit.copies.texts.words import FUNCTION_WORDS, PLAIN_WORDS, words
+from mmaudit.errors import MmauditError
+from mmaudit.executors import run_tasks
 
 MOST_TWINS = 12
 """Distinct training texts that are judged for each question."""
@@ -21,7 +25,7 @@ _FOUND = pl.Schema({"text": pl.UInt32, "twin": pl.UInt32, "score": pl.Float64})
 
 
 class TextSearch:
-    """Give `add` every batch of the training set. Memory depends on the benchmark alone."""
+    """Its memory depends on the benchmark alone."""
 
     def __init__(self, texts: pl.DataFrame) -> None:
         """`texts` is the benchmark's `Rows.texts`, with `has_image` and `image_key`."""
@@ -44,29 +48,14 @@ class TextSearch:
         )
         self._best: pl.DataFrame | None = None
 
-    def add(self, texts: pl.DataFrame) -> None:
-        """`texts` is a `Rows.texts` with `has_image`."""
-        if self._index.is_empty() or texts.is_empty():
-            return
-        texts = texts.with_columns(digest=pl.struct("question", "options", "answer").hash())
-        texts = texts.unique("digest", keep="first", maintain_order=True)
-        hits = (
-            _keys(texts)
-            .join(self._index, on="key", how="semi", maintain_order="left")
-            .select("key", twin="text", crowd=pl.len().over("key"))
-            .filter(pl.int_range(pl.len()).over("key") < _TEXTS_PER_PHRASE)
-        )
-        pairs = (
-            hits.join(self._index, on="key")
-            .group_by("text", "twin")
-            .agg((pl.col("votes") / pl.col("crowd").sqrt()).sum().round(6), phrases=pl.len())
-            .filter(pl.col("phrases") > 1)
-        )
-        pairs = _most_voted(pairs.with_columns(row="twin")).select("text", "twin", "votes")
-        found = pairs.drop("twin").hstack(texts[pairs["twin"]])
-        if self._best is not None:
-            found = pl.concat([self._best, found]).unique(["text", "digest"], keep="first")
-        self._best = _most_voted(found)
+    def scan(self, batches: Iterable[pl.DataFrame]) -> None:
+        """Take in all of the training set's `Rows.texts`, with `has_image`."""
+        wanted = (texts for texts in batches if texts.height and self._index.height)
+        task = partial(_likeliest_twins, self._index, _hash_sample())
+        for found in run_tasks(task, wanted, threads=1):  # polars has threads of its own
+            if self._best is not None:
+                found = pl.concat([self._best, found]).unique(["text", "digest"], keep="first")
+            self._best = _most_voted(found)
 
     def copies(self) -> pl.DataFrame:
         """Each copy's `score`, with the columns of both texts: the training set's as `train_*`."""
@@ -101,6 +90,37 @@ class TextSearch:
         shown = ("row", "question", "answer")
         theirs = twins[pairs["twin"]].select(pl.col(shown).name.prefix("train_"))
         return self._texts[pairs["text"]].select(shown).hstack(theirs).with_columns(pairs["score"])
+
+
+def _likeliest_twins(index: pl.DataFrame, hash_sample: int, texts: pl.DataFrame) -> pl.DataFrame:
+    """For each of the benchmark's texts, those of `texts` that share the most telling phrases."""
+    if hash_sample != _hash_sample():
+        raise MmauditError(
+            "A Ray node hashes text otherwise than this one, and would find no copies. "
+            "Install the same build of polars on every node."
+        )
+    texts = texts.with_columns(digest=pl.struct("question", "options", "answer").hash())
+    texts = texts.unique("digest", keep="first", maintain_order=True)
+    hits = (
+        _keys(texts)
+        .join(index, on="key", how="semi", maintain_order="left")
+        .select("key", twin="text", crowd=pl.len().over("key"))
+        .filter(pl.int_range(pl.len()).over("key") < _TEXTS_PER_PHRASE)
+    )
+    pairs = (
+        hits.join(index, on="key")
+        .group_by("text", "twin")
+        .agg((pl.col("votes") / pl.col("crowd").sqrt()).sum().round(6), phrases=pl.len())
+        .filter(pl.col("phrases") > 1)
+    )
+    pairs = _most_voted(pairs.with_columns(row="twin")).select("text", "twin", "votes")
+    return pairs.drop("twin").hstack(texts[pairs["twin"]])
+
+
+def _hash_sample() -> int:
+    return int(
+        pl.DataFrame({"word": ["leak"]}).select(pl.struct(pl.col("word").hash()).hash()).item()
+    )
 
 
 def _most_voted(pairs: pl.DataFrame) -> pl.DataFrame:

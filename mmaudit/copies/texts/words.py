@@ -14,69 +14,12 @@ _WRAPPING = (
     r"|(?:select|choose) the (?:correct|best) (?:answer|option) from)[^.?:\n]*|['’]s\b"
 )
 
-FUNCTION_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "is",
-        "are",
-        "was",
-        "were",
-        "be",
-        "been",
-        "being",
-        "am",
-        "do",
-        "does",
-        "did",
-        "has",
-        "have",
-        "had",
-        "of",
-        "in",
-        "on",
-        "at",
-        "to",
-        "for",
-        "from",
-        "by",
-        "with",
-        "as",
-        "and",
-        "or",
-        "this",
-        "that",
-        "these",
-        "those",
-        "it",
-        "its",
-        "there",
-        "their",
-        "his",
-        "her",
-        "they",
-        "them",
-        "he",
-        "she",
-        "we",
-        "you",
-        "your",
-        "i",
-        "me",
-        "my",
-        "please",
-        "can",
-        "could",
-        "would",
-        "will",
-        "shall",
-        "tell",
-        "s",
-        "what",
-        "which",
-    ]
-)
+_FUNCTION = """
+    a an the is are was were be been being am do does did has have had of in on at to for from by
+    with as and or this that these those it its there their his her they them he she we you your i
+    me my please can could would will shall tell s what which
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION.split())
 """Two wordings of one question may differ in these."""
 
 _OPPOSED = """

@@ -1,23 +1,19 @@
 """The `select-counterexamples` command."""
 
-from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import polars as pl
 
-from mmaudit.command import Location, Option, Output, Result, as_list, command
+from mmaudit.command import Location, Option, Output, Result, command
 from mmaudit.instructions import inputs
-from mmaudit.instructions.cleaning.batches import CleanedBatch, Cleaner
-from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
-from mmaudit.mentions import KnownObjects
-from mmaudit.progress import progress
+from mmaudit.instructions.cleaning.batches import CleanedBatch
+from mmaudit.instructions.cleaning.threads import tuned_for_batches
+from mmaudit.instructions.flagged_rows import FlaggedRows
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
-from mmaudit.sources.annotations import read_annotations
 from mmaudit.sources.conversations import Fields
-from mmaudit.sources.records import source_name
 from mmaudit.sources.records.rewriter import Rewriter
 
 
@@ -77,7 +73,9 @@ def select_counterexamples(
         float, Option("A partner is in at least this share of an object's images.", 0.05, 1)
     ] = 0.5,
     min_images: Annotated[int, Option("Ignore objects with fewer images.", min=1)] = 20,
-    min_area: Annotated[float, Option("The share of the image that it must cover.", 0, 1)] = 0.01,
+    min_area: Annotated[
+        float, Option("The share of the image that the object must cover.", 0, 1)
+    ] = 0.01,
     max_weight: Annotated[float, Option("The highest weight of a row.", min=1)] = 10.0,
     vocabulary: inputs.VocabularyFiles = None,
     image_field: inputs.ImageField = None,
@@ -94,26 +92,23 @@ def select_counterexamples(
     fields = Fields(image_field, turns_field, question_field, answer_field)
     inputs.check_image_root(images)
     with new_run(output) as run, tuned_for_batches():
-        first_row, batches = inputs.open_rows(data)
-        labels = read_annotations(annotations)
-        known = KnownObjects(labels, as_list(vocabulary))
-        cleaner = Cleaner(known, fields, "flag-only", False, decisions_for(None, "flag", None))
+        flagged = FlaggedRows(
+            data, annotations, vocabulary, fields, decisions_for(None, "flag", None)
+        )
+        labels = flagged.labels
         partners, broken = find_counterexamples(labels, min_share, min_images, min_area, max_weight)
         strongest = broken.sort("weight", descending=True, maintain_order=True)
         strongest = strongest.unique("image", keep="first")
 
-        parts, skipped, rows = [], [], 0
+        parts = []
         rewriter = Rewriter(data, lambda e: run.file(f"counterexamples{e}")) if run else None
-        with rewriter or nullcontext(), progress("Checking rows") as advance:
-            for checked in map_ahead(cleaner.clean, batches):
+        with rewriter or nullcontext():
+            for checked in flagged.batches("Checking rows"):
                 parts.append(_rows_about(strongest, checked))
-                skipped.append(checked.tables["skipped"])
                 if rewriter:
-                    kept = set(parts[-1].filter(~pl.col("flagged"))["row"] - rows)
+                    kept = set(parts[-1].filter(~pl.col("flagged"))["row"] - checked.batch.start)
                     others = (n for n in range(len(checked.batch)) if n not in kept)
                     rewriter.write(checked.batch, dict.fromkeys(others))
-                rows += len(checked.batch)
-                advance(len(checked.batch))
         found = pl.concat(parts)
         names = labels.images.select(image=pl.coalesce("file_name", "id"))["image"]
         result = Counterexamples(
@@ -122,14 +117,11 @@ def select_counterexamples(
             images=broken.with_columns(names.gather(broken["image"])),
             selected=found.filter(~pl.col("flagged")).drop("flagged"),
             withheld=found.filter("flagged").drop("flagged"),
-            rows=rows,
-            skipped=pl.concat(skipped),
+            rows=flagged.rows,
+            skipped=flagged.skipped,
         )
-        if result.skipped.height == rows:
-            reasons = Counter(result.skipped["reason"])
-            raise inputs.nothing_checked(source_name(data), reasons, first_row, fields, labels)
         if run and rewriter:
-            inputs.add_inputs(run, data, labels, as_list(vocabulary))
+            flagged.add_inputs(run)
             run.declare_instructions(
                 "counterexamples",
                 rewriter.path.name,
@@ -143,7 +135,7 @@ def select_counterexamples(
             kept_rows, unchecked = result.selected.height, result.skipped.height
             run.finish(
                 result,
-                counts=Counts(kept_rows, rows - kept_rows - unchecked, unchecked),
+                counts=Counts(kept_rows, result.rows - kept_rows - unchecked, unchecked),
                 report=render("instructions/counterexamples/report.html", r=result),
                 skipped=result.skipped,
             )

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 
 from mmaudit.boxes import Style
+from mmaudit.boxes.markup import IN_PADDING
 from mmaudit.command import Input, Location, Locations, Option, Output, Result, as_list, command
 from mmaudit.errors import MmauditError
 from mmaudit.instructions import inputs
@@ -38,6 +39,7 @@ _BOXES = {
 _TEXTS = {"row": pl.Int64, "turn": pl.Int64, "text": pl.String}
 _SKIPPED = {"id": pl.String, "reason": pl.String, "row": pl.Int64}
 _EXAMPLES = 12
+_MOST_IN_PADDING = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +151,7 @@ def ground(
                 total += len(batch)
                 advance(len(batch))
         boxes, texts, skipped = (pl.concat(tables) for tables in zip(*parts, strict=True))
+        _refuse_unpadded(source_name(data), skipped, boxes)
         if skipped.height == total or (mode != "attach" and boxes.is_empty()):
             raise _nothing_done(source_name(data), mode, skipped, total, list(first_row))
         path = run.path if run else None
@@ -188,6 +191,17 @@ def _tables(findings: list[Finding], rows: list[ImageRow]) -> list[pl.DataFrame]
         pl.DataFrame(texts, _TEXTS, orient="row"),
         pl.DataFrame(skipped, _SKIPPED, orient="row"),
     ]
+
+
+def _refuse_unpadded(name: str, skipped: pl.DataFrame, boxes: pl.DataFrame) -> None:
+    """The other rows' boxes would then be shifted too, and nothing in them would show it."""
+    in_padding = skipped.filter(reason=IN_PADDING)["row"]
+    if len(in_padding) > max(1, _MOST_IN_PADDING * boxes["row"].n_unique()):
+        raise MmauditError(
+            f"{name}: {count(len(in_padding), 'row')}, such as row {in_padding[0]} (counting from "
+            f"0), have {IN_PADDING}. If the brackets are fractions of the image itself, pass "
+            "--no-pad. Otherwise check the images' sizes."
+        )
 
 
 def _nothing_done(

@@ -49,9 +49,8 @@ def phrase_start(text: str, start: int, earliest: int = 0) -> tuple[int, int | N
     """Where "two black dogs" begins, given where "dogs" does, and the number that it states."""
     within = text, max(earliest, start - _LONGEST_OPENING), start
     opening, stated = _OPENING.search(*within), _STATED.search(*within)
-    return opening.start() if opening else start, NUMERALS.get(
-        stated[1].lower()
-    ) if stated else None
+    number = NUMERALS.get(stated[1].lower()) if stated else None
+    return opening.start() if opening else start, number
 
 
 def parse_rows(

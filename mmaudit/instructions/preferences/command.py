@@ -7,18 +7,14 @@ from typing import Annotated, Any, Literal, get_args
 
 import polars as pl
 
-from mmaudit.command import Location, Option, Output, Result, as_list, command
+from mmaudit.command import Location, Option, Output, Result, command
 from mmaudit.instructions import inputs
-from mmaudit.instructions.cleaning.batches import Cleaner
-from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
-from mmaudit.mentions import KnownObjects
-from mmaudit.progress import progress
+from mmaudit.instructions.cleaning.threads import tuned_for_batches
+from mmaudit.instructions.flagged_rows import FlaggedRows
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
-from mmaudit.sources.annotations import read_annotations
 from mmaudit.sources.conversations import Fields
-from mmaudit.sources.records import source_name
 
 _PLACE = {"row": pl.Int64, "turn": pl.Int64}
 _PAIRS = _PLACE | dict.fromkeys(("kind", "category", "replaced", "chosen", "rejected"), pl.String)
@@ -106,41 +102,34 @@ def build_preferences(
     fields = Fields(image_field, turns_field, question_field, answer_field)
     inputs.check_image_root(images)
     with new_run(output) as run, tuned_for_batches():
-        first_row, batches = inputs.open_rows(data)
-        labels = read_annotations(annotations)
-        known = KnownObjects(labels, as_list(vocabulary))
-        cleaner = Cleaner(known, fields, "flag-only", False, decisions_for(run, "flag", review))
+        flagged = FlaggedRows(
+            data, annotations, vocabulary, fields, decisions_for(run, "flag", review)
+        )
         kinds = get_args(Kind) if kind == "both" else [kind]
-        pairer = Pairer(known, fields, kinds, max_length_gap if match_length else None)
+        pairer = Pairer(flagged.known, fields, kinds, max_length_gap if match_length else None)
 
-        paired, unpaired, skipped = [], [], []
+        paired, unpaired = [], []
         with ExitStack() as stack:
-            advance = stack.enter_context(progress("Pairing answers"))
-            writer = LayoutWriter(run, stack, labels, image_field) if run else None
-            for checked in map_ahead(cleaner.clean, batches):
+            writer = LayoutWriter(run, stack, flagged.labels, image_field) if run else None
+            for checked in flagged.batches("Pairing answers"):
                 found = list(pairer.pairs(checked))
                 pairs = [one for one in found if isinstance(one, Pair)]
                 others = [one for one in found if not isinstance(one, Pair)]
                 paired.append(pl.DataFrame([p[: len(_PAIRS)] for p in pairs], _PAIRS, orient="row"))
                 unpaired.append(pl.DataFrame(list(map(tuple, others)), _UNPAIRED, orient="row"))
-                skipped.append(checked.tables["skipped"])
                 if writer:
                     by_row = checked.screened.images.group_by("index").agg("image")
                     numbers = dict(by_row.rows())
                     for pair in pairs:
                         writer.write(pair, numbers[pair.row - checked.batch.start])
-                advance(len(checked.batch))
         result = Preferences(
             run=run.path if run else None,
             pairs=pl.concat(paired),
             unpaired=pl.concat(unpaired),
-            skipped=pl.concat(skipped),
+            skipped=flagged.skipped,
         )
-        if result.pairs.is_empty() and result.unpaired.is_empty():
-            reasons = Counter(result.skipped["reason"])
-            raise inputs.nothing_checked(source_name(data), reasons, first_row, fields, labels)
         if run and writer:
-            inputs.add_inputs(run, data, labels, as_list(vocabulary))
+            flagged.add_inputs(run)
             writer.declare(images)
             run.write_table("pairs", result.pairs)
             run.write_table("unpaired", result.unpaired)

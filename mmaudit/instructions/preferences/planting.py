@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmaudit.mentions import KnownObjects
 from mmaudit.mentions.evidence import gather_evidence
 from mmaudit.mentions.inflection import plain_name, plurals
-from mmaudit.mentions.wording import question_about
+from mmaudit.mentions.wording import countable_noun
 from mmaudit.parallel import batched
 
 # An object is swapped only within its group, or else the sentence would give itself away.
@@ -29,7 +29,6 @@ _GROUPS = (
     " | book, clock, vase, potted plant, teddy bear | scissors, hair drier, toothbrush"
 )
 _GROUP_OF = {name: n for n, names in enumerate(_GROUPS.split(" | ")) for name in names.split(", ")}
-_COUNTABLE = re.compile(r"Is there (an?) (?!pair of|piece of)([\w ]+) in the image\?")
 _NUMBER_UNCLEAR = re.compile(r"(?:sheep|cattle|livestock|fish|deer|craft|luggage|baggage)$")
 _ARTICLE = re.compile(r"(?i)\ban? $")
 _MOST_TRIED = 6
@@ -62,11 +61,12 @@ class Planter:
         self._evidence = gather_evidence(known.annotations, min_area=0)
         self._nouns: dict[str, _Noun] = {}
         for name in self._evidence.names:
-            asked = _COUNTABLE.fullmatch(question_about(name))
-            if asked and not _NUMBER_UNCLEAR.search(asked[2]) and (forms := plurals(asked[2])):
-                term = self._terms.get(asked[2])
+            article, noun = countable_noun(name) or ("", "")
+            if re.fullmatch(r"[\w ]+", noun) and not _NUMBER_UNCLEAR.search(noun):
+                term = self._terms.get(noun)
                 group = _GROUP_OF.get(term.coco_class or "") if term else None
-                self._nouns[name] = _Noun(asked[1], asked[2], forms[0], group)
+                if forms := plurals(noun):
+                    self._nouns[name] = _Noun(article, noun, forms[0], group)
 
     def tempting(self, images: NDArray[np.int64]) -> dict[int, list[str]]:
         """Each image's safely absent objects that are seen with its own, the likeliest first."""

@@ -7,8 +7,9 @@ import msgspec
 import polars as pl
 
 from mmaudit.errors import MmauditError
-from mmaudit.sources.annotations.part import CAPTIONS, IMAGES, LABELS, Part, conform, object_table
+from mmaudit.sources.annotations.part import CAPTIONS, IMAGES, LABELS, Part, object_table
 from mmaudit.sources.cells import id_text
+from mmaudit.sources.schemas import conform
 
 Id = int | float | str
 

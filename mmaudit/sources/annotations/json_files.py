@@ -16,12 +16,12 @@ from mmaudit.sources.annotations.part import (
     IMAGES,
     Part,
     boxed_objects,
-    conform,
     covered_by,
     object_table,
 )
 from mmaudit.sources.cells import id_text
 from mmaudit.sources.records import Batch, JsonBatch, read_batches
+from mmaudit.sources.schemas import conform
 
 T = TypeVar("T")
 

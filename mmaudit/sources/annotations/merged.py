@@ -6,8 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
+from mmaudit.errors import MmauditError
 from mmaudit.sources.annotations.names import NameIndex, parse_names
 from mmaudit.sources.annotations.part import Part
+
+_MOST_RESHAPED = 0.2
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ def merge(
         part.images.with_columns(part=pl.lit(n, pl.UInt32)) for n, part in enumerate(parts)
     )
     listed = listed.with_columns(image=_identify(listed, genome))
+    _refuse_shared_names(listed)
     numbers = [listed["image"].filter(listed["part"] == n) for n in range(len(parts))]
 
     def combined(tables: list[pl.DataFrame]) -> pl.DataFrame:
@@ -132,6 +136,20 @@ def _identify(listed: pl.DataFrame, genome: pl.DataFrame) -> pl.Series:
         index = NameIndex(listed.with_columns(image=first).filter(is_named), genome)
         first = index.match(names)["image"].fill_null(first).zip_with(alone, first)
     return first.rank("dense") - 1
+
+
+def _refuse_shared_names(listed: pl.DataFrame) -> None:
+    """Two sets may both have a 0001.jpg. A resized or turned copy keeps its proportions."""
+    sides = pl.col("width", "height").replace(0, None)
+    sized = listed.select("image", "file_name", sides).drop_nulls()
+    shape = pl.max_horizontal("width", "height") / pl.min_horizontal("width", "height")
+    twice = sized.filter(pl.col("image").is_duplicated()).group_by("image", maintain_order=True)
+    shared = twice.agg(pl.first("file_name"), differs=shape.max() > 1.05 * shape.min())
+    if (differing := shared.filter("differs")).height > _MOST_RESHAPED * shared.height:
+        raise MmauditError(
+            f"The annotations give {differing[0, 'file_name']} and {differing.height - 1:,} other "
+            "names to images of different shapes. Put each set's folder in its file names."
+        )
 
 
 def _images_and_label_sets(

@@ -6,7 +6,8 @@ import polars as pl
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
-from mmaudit.sources.annotations.part import BOX, IMAGES, LABELS, Part, conform, object_table
+from mmaudit.sources.annotations.part import BOX, IMAGES, LABELS, Part, object_table
+from mmaudit.sources.schemas import conform
 from mmaudit.sources.tables import Table, read_table
 
 _SIDES = ("XMin", "YMin", "XMax", "YMax")

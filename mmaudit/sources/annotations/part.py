@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from mmaudit.sources.schemas import conform
+
 IMAGES = pl.Schema(
     {"id": pl.String(), "file_name": pl.String(), "width": pl.UInt32(), "height": pl.UInt32()}
 )
@@ -44,16 +46,6 @@ class Part:
     """The categories that were looked for in every image."""
     synonyms: dict[str, list[str]] = field(default_factory=dict)
     """Categories that the file declares, with their other names."""
-
-
-def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """`table` with the schema's columns and types. One that it lacks is null."""
-    return table.with_columns(
-        (pl.col(name) if name in table.columns else pl.lit(None))
-        .cast(kind, strict=False)
-        .alias(name)
-        for name, kind in schema.items()
-    ).select(schema.names())
 
 
 def object_table(objects: pl.DataFrame, images: pl.DataFrame | None = None) -> pl.DataFrame:

@@ -12,10 +12,10 @@ from mmaudit.sources.annotations.part import (
     VOC_CLASSES,
     Part,
     boxed_objects,
-    conform,
     covered_by,
     object_table,
 )
+from mmaudit.sources.schemas import conform
 
 _Object = tuple[str | None, list[str | None]]
 _Image = tuple[str | None, str, str | None, str | None, list[_Object]]

@@ -10,7 +10,8 @@ import polars as pl
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.annotations.folders import files_in
-from mmaudit.sources.annotations.part import IMAGES, Part, boxed_objects, conform, object_table
+from mmaudit.sources.annotations.part import IMAGES, Part, boxed_objects, object_table
+from mmaudit.sources.schemas import conform
 
 _CLASS_LISTS = ("*.names", "classes.txt", "labels.txt", "_darknet.labels", "*.yaml", "*.yml")
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "license"}

@@ -20,6 +20,7 @@ from mmaudit.sources.corpus.tars import TAR_SUFFIXES, tar_entries
 from mmaudit.sources.files import is_remote, local_path, remote_filesystem
 from mmaudit.sources.image_names import has_image_suffix
 from mmaudit.sources.images import UnreadableImage
+from mmaudit.sources.records import source_name
 
 _NUMBER_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
 _MOST_SHARDS = 10**6
@@ -74,23 +75,27 @@ def _absent(source: object) -> MmauditError:
     )
 
 
-def row_sources_of(source: Any) -> list[Any]:
+def row_sources_of(source: Any, options: CorpusOptions) -> list[Any]:
     """The files and datasets that hold the rows of a corpus. Image files and tars have none."""
     if not isinstance(source, str | os.PathLike):
-        return list(source.values()) if isinstance(source, dict) else [source]
+        return _splits(row_sources.MemoryDataset(source_name(source), source), options)
     if row_sources.HUB_DATASET.fullmatch(os.fspath(source)):
-        return list(row_sources.HubDataset.pinned(os.fspath(source)).splits(None).values())
+        return _splits(row_sources.HubDataset.pinned(os.fspath(source)), options)
     path = absolute(source)
     if _is_folder(path):
         if _is_saved_dataset(files := walk_files(path)):
-            return list(row_sources.SavedDataset(path).splits(None).values())
+            return _splits(row_sources.SavedDataset(path), options)
         files = _corpus_files(files, source)
     elif _exists(path):
         files = {PurePosixPath(path).name: os.fspath(source)}
     elif not (files := match_files(path)):
         raise _absent(source)
-    names = sorted(files, key=_natural_order)
+    names = sorted(files, key=natural_order)
     return [files[n] for n in names if not (_may_be_image(n) or n.lower().endswith(TAR_SUFFIXES))]
+
+
+def _splits(dataset: row_sources.DatasetRows, options: CorpusOptions) -> list[Any]:
+    return list(dataset.chosen_splits(options).values())
 
 
 def _is_saved_dataset(files: Files) -> bool:
@@ -98,7 +103,7 @@ def _is_saved_dataset(files: Files) -> bool:
 
 
 def _listing(files: Files, options: CorpusOptions) -> Listing:
-    names = sorted(files, key=_natural_order)
+    names = sorted(files, key=natural_order)
     entries = chain.from_iterable(_file_entries(n, files[n], f"{n}/", options) for n in names)
     size = len(names) if all(map(_may_be_image, names)) else None
     return Listing(entries, partial(_guess_size, files, options), size)
@@ -149,7 +154,7 @@ def _corpus_files(files: Files, source: object) -> Files:
     return chosen
 
 
-def _natural_order(name: str) -> list[str | int]:
+def natural_order(name: str) -> list[str | int]:
     """2.jpg before 10.jpg."""
     pieces = re.split(r"([0-9]+)", name)
     return [int(piece) if k % 2 else piece for k, piece in enumerate(pieces)] + [-1, name]

@@ -80,13 +80,13 @@ class ParquetRows(RowSource):
             yield parquet
 
 
-class _DatasetRows(RowSource):
+class DatasetRows(RowSource):
     """A `datasets` dataset. A part is `SUBSET/SPLIT/SHARD`."""
 
     @abstractmethod
     def splits(self, subset: str | None) -> dict[str, Any]: ...
 
-    def parts(self, options: CorpusOptions) -> Iterator[tuple[str, str]]:
+    def chosen_splits(self, options: CorpusOptions) -> dict[str, Any]:
         splits = self.splits(options.subset)
         if options.split and "" not in splits:
             if options.split not in splits:
@@ -94,8 +94,11 @@ class _DatasetRows(RowSource):
                     f"{self.path} has no split {options.split}. "
                     f"Pass one of {', '.join(splits)} to --split."
                 )
-            splits = {options.split: splits[options.split]}
-        for split, dataset in splits.items():
+            return {options.split: splits[options.split]}
+        return splits
+
+    def parts(self, options: CorpusOptions) -> Iterator[tuple[str, str]]:
+        for split, dataset in self.chosen_splits(options).items():
             for shard in range(_shard_count(dataset)):
                 yield f"{options.subset or ''}/{split}/{shard}", f"{split}/" if split else ""
 
@@ -127,7 +130,7 @@ def _by_split(dataset: Any) -> dict[str, Any]:
     return {str(k): v for k, v in dataset.items()} if isinstance(dataset, dict) else {"": dataset}
 
 
-class SavedDataset(_DatasetRows):
+class SavedDataset(DatasetRows):
     kind = "saved-dataset"
 
     def splits(self, subset: str | None) -> dict[str, Any]:
@@ -140,7 +143,7 @@ class SavedDataset(_DatasetRows):
         return _by_split(load_from_disk(self.path))
 
 
-class HubDataset(_DatasetRows):
+class HubDataset(DatasetRows):
     kind = "hub-dataset"
     _loaded: dict[str, Any] | None = None
 
@@ -198,7 +201,7 @@ def _explained(url: str) -> Iterator[None]:
 
 
 @dataclass
-class MemoryDataset(_DatasetRows):
+class MemoryDataset(DatasetRows):
     kind = "memory"
     dataset: Any
 

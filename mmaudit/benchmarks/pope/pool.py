@@ -1,0 +1,53 @@
+"""The images that questions can be asked about."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mmaudit.runs import SKIPPED_SCHEMA
+from mmaudit.runs.destination import files_under
+from mmaudit.sources.annotations import Annotations
+from mmaudit.sources.image_names import has_image_suffix
+
+
+def image_pool(
+    known: Annotations, eligible: Any, root: Path | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`image` and `name` of the images that can be asked about, by name; and those skipped."""
+    listed = known.images.select("image", name=pl.coalesce("file_name", "id"))
+    pool = listed[eligible]
+    unchecked = listed.filter(~known.checkable).select(
+        id="name", reason=pl.lit("the annotations do not say what is absent from it")
+    )
+    unfound = SKIPPED_SCHEMA.to_frame()
+    if root:
+        pool = pool.with_columns(path=_paths(known, pool, root))
+        unfound = pool.filter(pl.col("path").is_null()).select(
+            id="name", reason=pl.lit("its file is not under --images")
+        )
+        pool = pool.drop_nulls("path").select("image", name="path")
+    return pool.sort("name", "image"), pl.concat([unfound, unchecked])
+
+
+def leakage_rows(known: Annotations, pool: pl.DataFrame, root: Path | None) -> pl.DataFrame:
+    """The pool for the leakage check. With no file name to say otherwise, an id is COCO's."""
+    source = pl.coalesce("file_name", "coco/" + pl.col("id"))
+    rows = known.images[pool["image"]].select(id=pool["name"], image_source=source)
+    return rows.with_columns(image=pool["name"]) if root else rows
+
+
+def _paths(known: Annotations, pool: pl.DataFrame, root: Path) -> pl.Series:
+    """As the annotations name it, or else the one file below `root` that matches the image."""
+    paths = [
+        name if not Path(name).is_absolute() and os.path.isfile(root / name) else None  # noqa: PTH113
+        for name in pool["name"]
+    ]
+    if None in paths:
+        names = [name for name in files_under(root) if has_image_suffix(name)]
+        files = pl.Series("file", [name for name in names if name.isprintable()], pl.String)
+        found = known.match(files).select("image", files).drop_nulls().unique("image", keep="none")
+        by_image = dict(found.iter_rows())
+        paths = [path or by_image.get(i) for path, i in zip(paths, pool["image"], strict=True)]
+    return pl.Series(paths, dtype=pl.String)

@@ -1,0 +1,51 @@
+"""Rows with their false claims flagged, for the commands that build on a cleaning."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from mmaudit.command import as_list
+from mmaudit.instructions import inputs
+from mmaudit.instructions.cleaning.batches import CleanedBatch, Cleaner
+from mmaudit.instructions.cleaning.threads import map_ahead
+from mmaudit.mentions import KnownObjects
+from mmaudit.progress import progress
+from mmaudit.runs import Run
+from mmaudit.runs.decisions import Decisions
+from mmaudit.sources.annotations import read_annotations
+from mmaudit.sources.conversations import Fields
+from mmaudit.sources.records import source_name
+
+
+class FlaggedRows:
+    rows: int
+    skipped: pl.DataFrame
+    """Both are known once `batches` has ended."""
+
+    def __init__(
+        self, data: Any, annotations: Any, vocabulary: Any, fields: Fields, decisions: Decisions
+    ) -> None:
+        self._data, self._vocabulary, self._fields = data, as_list(vocabulary), fields
+        self._first_row, self._batches = inputs.open_rows(data)
+        self.labels = read_annotations(annotations)
+        self.known = KnownObjects(self.labels, self._vocabulary)
+        self._cleaner = Cleaner(self.known, fields, "flag-only", False, decisions)
+
+    def batches(self, task: str) -> Iterator[CleanedBatch]:
+        """Refuses, at the end, data of which no row could be checked."""
+        self.rows, skipped = 0, []
+        with progress(task) as advance:
+            for checked in map_ahead(self._cleaner.clean, self._batches):
+                yield checked
+                skipped.append(checked.tables["skipped"])
+                self.rows += len(checked.batch)
+                advance(len(checked.batch))
+        self.skipped = pl.concat(skipped)
+        if self.skipped.height == self.rows:
+            name, reasons = source_name(self._data), Counter(self.skipped["reason"])
+            raise inputs.nothing_checked(name, reasons, self._first_row, self._fields, self.labels)
+
+    def add_inputs(self, run: Run) -> None:
+        inputs.add_inputs(run, self._data, self.labels, self._vocabulary)
