@@ -1,6 +1,6 @@
 """`clean-instructions` beside a plain Python loop, its memory, and COCO beside pycocotools.
 
-    python -m benchmarks.cleaning speed|memory|annotations FOLDER
+    python -m benchmarks.cleaning speed|layouts|memory|annotations|chair FOLDER
 
 Inputs are made in FOLDER and kept. Answers are shuffled sentences that five models wrote about
 the row's own image, from ../shared/data, so about half of the rows are flagged.
@@ -11,24 +11,26 @@ import random
 import re
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import time_mmaudit, time_python
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 OBJECTS = SHARED / "coco-objects" / "objects.json"
+LAYOUTS = ("llava.json", "messages.jsonl", "parts.jsonl")
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
-def distinct_rows(count):
+def distinct_rows(count, prompt="", seed=0):
     from mmaudit.sources.records import read_rows
 
     sentences = defaultdict(list)
-    for path in sorted((SHARED / "captions").iterdir()):
+    for path in sorted((SHARED / "captions").glob(f"{prompt}*")):
         for row in read_rows(path):
             whole = [s for s in SENTENCE_END.split(row["text"]) if s.endswith(".")]
             sentences[row["image_id"]] += whole
-    chance, images = random.Random(0), list(sentences)
+    chance, images = random.Random(seed), list(sentences)
     for number in range(count):
         image = chance.choice(images)
         answer, words = [], 0
@@ -64,6 +66,40 @@ def make_rows(path, count):
             file.write("]")
 
 
+def make_layout(path):
+    """Other data than the cleaner was tuned on: other flag rates, line breaks and layouts."""
+    chance, objects = random.Random(1), json.loads(OBJECTS.read_text())
+    by_objects = defaultdict(list)
+    for image, names in objects.items():
+        by_objects[frozenset(names)].append(image)
+    name = Path(path).name
+    rows = []
+    for row in distinct_rows(200_000, "Instruction2" if "llava" in name else "", seed=1):
+        # Another image with the same objects, so that few rows share one.
+        image = chance.choice(by_objects[frozenset(objects[str(int(row["image"][-16:-4]))])])
+        image = f"coco/train2017/{int(image):012}.jpg"
+        sentences = SENTENCE_END.split(row["conversations"][1]["value"])
+        half = len(sentences) // 2
+        if "llava" in name:  # two exchanges, and now and then a row without an image
+            answers = " ".join(sentences[:half]), " ".join(sentences[half:])
+            texts = ["<image>\nWhat is shown?", answers[0], "What else is there?", answers[1]]
+            turns = [{"from": ("human", "gpt")[n % 2], "value": t} for n, t in enumerate(texts)]
+            about = {"image": image} if chance.random() < 0.94 else {"model": ""}
+            rows.append({"id": row["id"], **about, "conversations": turns})
+            continue
+        question = "Describe the image in detail."
+        answer = f"{' '.join(sentences[:half])}\n\n{' '.join(sentences[half:])}"
+        if "parts" in name:
+            question = [{"type": "image"}, {"type": "text", "text": question}]
+            answer = [{"type": "text", "text": answer}]
+        turns = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+        rows.append({"messages": turns, "images": [image]})
+    if name.endswith(".jsonl"):
+        Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    else:
+        Path(path).write_text(json.dumps(rows, indent=2))
+
+
 def make_coco(path):
     """As many images, objects and bytes as instances_train2017.json."""
     sample = json.loads((SHARED / "tiny-coco/annotations/instances_train2017.json").read_text())
@@ -88,21 +124,32 @@ def plain_loop(data, output):
         names = [name.strip() for name in line.split(",")]
         words |= {name + ending: names[0] for name in names for ending in ("", "s")}
     objects = json.loads(OBJECTS.read_text())
-    rows = json.loads(Path(data).read_text())
+    is_lines = data.endswith(".jsonl")
+    text = Path(data).read_text()
+    rows = list(map(json.loads, text.splitlines())) if is_lines else json.loads(text)
+    del text
     word = re.compile(r"[a-z]+")
     for row in rows:
-        present = set(objects[str(int(row["image"][-16:-4]))])
-        for turn in row["conversations"]:
-            if turn["from"] == "gpt":
-                turn["value"] = " ".join(
-                    sentence
-                    for sentence in SENTENCE_END.split(turn["value"])
-                    if not any(
-                        w in words and words[w] not in present
-                        for w in word.findall(sentence.lower())
-                    )
+        if "messages" in row:
+            image, key = row["images"][0], "content"
+            answers = [turn for turn in row["messages"] if turn["role"] == "assistant"]
+            if isinstance(answers[0][key], list):
+                answers, key = [part for turn in answers for part in turn[key]], "text"
+        elif "image" in row:
+            image, key = row["image"], "value"
+            answers = [turn for turn in row["conversations"] if turn["from"] == "gpt"]
+        else:
+            continue
+        present = set(objects[str(int(image[-16:-4]))])
+        for answer in answers:
+            answer[key] = " ".join(
+                sentence
+                for sentence in SENTENCE_END.split(answer[key])
+                if not any(
+                    w in words and words[w] not in present for w in word.findall(sentence.lower())
                 )
-    Path(output).write_text(json.dumps(rows))
+            )
+    Path(output).write_text("\n".join(map(json.dumps, rows)) if is_lines else json.dumps(rows))
 
 
 def in_child(function, *arguments):
@@ -132,6 +179,14 @@ def speed(folder):
     data = made(Path(folder, "200000.json"), make_rows, 200_000)
     looped = data.with_name("looped.json")
     compare("plain loop", lambda: in_child(plain_loop, data, looped), lambda: clean(data))
+
+
+def layouts(folder, *names):
+    for name in names or LAYOUTS:
+        data = made(Path(folder, name), make_layout)
+        print(name)
+        looped = partial(in_child, plain_loop, data, data.with_name("looped.json"))
+        compare("plain loop", looped, partial(clean, data), repeats=1)
 
 
 def memory(folder):

@@ -1,5 +1,8 @@
 """The `mmaudit` command."""
 
+import atexit
+import gc
+
 import click
 
 from mmaudit.catalog import COMMANDS, GROUPS, load_command
@@ -35,3 +38,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="mmaudit", prog_name="mmaudit")
 def main() -> None:
     """Audit and build vision-language datasets."""
+    atexit.register(gc.freeze)  # the last search for cycles would only delay the exit

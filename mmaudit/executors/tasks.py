@@ -1,12 +1,13 @@
 """The executor that a command chose, and the one way to hand it work."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
 from mmaudit.errors import MmauditError
+from mmaudit.executors.helpers import Helper, shared_with
 from mmaudit.hardware import check_device
 from mmaudit.parallel import in_threads, usable_cores
 
@@ -45,7 +46,12 @@ def use_executor(
 
 
 def run_tasks(
-    task: Callable[[T], R], items: Iterable[T], *, device: str = "cpu", threads: int | None = None
+    task: Callable[[T], R],
+    items: Iterable[T],
+    *,
+    device: str = "cpu",
+    threads: int | None = None,
+    helpers: Sequence[Helper] = (),
 ) -> Generator[R]:
     """Yield `task(item)` for each item, in order, reading only a few items ahead.
 
@@ -53,9 +59,13 @@ def run_tasks(
     to each worker: one for each GPU if `device` allows it (with `threads` threads, by default
     one), else one for each core. An item whose worker dies is run again.
     With `threads=0`, local items run in the caller's thread, so that Ctrl-C stops a long one.
+
+    With `helpers`, from `start_helpers`, they and one thread of this process share the items.
     """
     if cluster := _cluster.get():
         return cluster.run(task, items, device, threads or 1)
+    if helpers:
+        return in_threads(shared_with(helpers, task), items, len(helpers) + 1)
     if threads == 0:
         return (task(item) for item in items)
     return in_threads(task, items, threads)

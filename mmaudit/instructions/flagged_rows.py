@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from mmaudit.command import as_list
+from mmaudit.executors import run_tasks
 from mmaudit.instructions import inputs
 from mmaudit.instructions.cleaning.batches import CleanedBatch, Cleaner
-from mmaudit.instructions.cleaning.threads import map_ahead
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import progress
 from mmaudit.runs import Run
@@ -17,6 +17,9 @@ from mmaudit.runs.decisions import Decisions
 from mmaudit.sources.annotations import read_annotations
 from mmaudit.sources.conversations import Fields
 from mmaudit.sources.records import source_name
+
+# One batch's Python runs while another's polars does. More threads would only wait for the GIL.
+_THREADS = 2
 
 
 class FlaggedRows:
@@ -37,7 +40,7 @@ class FlaggedRows:
         """Refuses, at the end, data of which no row could be checked."""
         self.rows, skipped = 0, []
         with progress(task) as advance:
-            for checked in map_ahead(self._cleaner.clean, self._batches):
+            for checked in run_tasks(self._cleaner.clean, self._batches, threads=_THREADS):
                 yield checked
                 skipped.append(checked.tables["skipped"])
                 self.rows += len(checked.batch)

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from mmaudit.mentions.inflection import plurals
@@ -86,16 +87,22 @@ FUNCTION_WORDS = (
 INFLECTED = r"^(?:[a-z-]{2,}ing|[a-z-]{2,}ed|[a-z-]{3,}ly)$"
 _inflected = re.compile(INFLECTED).match
 
+remembered = lru_cache(maxsize=1 << 15)
+"""For what is asked of a word, since most words come again and again."""
 
+
+@remembered
 def is_inflected(word: str) -> bool:
     return word in PAST_FORMS or _inflected(word) is not None
 
 
+@remembered
 def is_verb(word: str) -> bool:
     """Whether `word` can be a verb."""
     return word in BASE_VERBS or word in VERBS_IN_S or word in AUXILIARIES or is_inflected(word)
 
 
+@remembered
 def can_head_compound(word: str) -> bool:
     """Whether `word`, straight after a noun, can be a noun too."""
     if word in COMPOUND_HEADS:

@@ -97,15 +97,10 @@ class _Part:
         self.resolve = resolve or self._unknown
 
     def mentions(self, questions: pl.Series | None) -> pl.DataFrame:
-        found = self._decided(self.texts, questions)
-        if questions is not None and not (replies := self._replies(questions)).is_empty():
-            # "Yes, there is a fork" is one mention, and its own words decide it.
-            replies = replies.join(
-                found, on=["row", "sentence_start", "category"], how="anti", maintain_order="left"
-            )
-            found = pl.concat([found, replies.select(found.columns)]).sort(
-                "row", "start", maintain_order=True
-            )
+        if questions is not None and len(replying := _replying(self.texts, questions)):
+            found = self._with_replies(questions, replying)
+        else:
+            found = self._decided(self.texts, questions)
         return found.with_columns(
             row=pl.col("row") + self.first_row,
             mention=pl.col("sentence").str.slice(
@@ -113,6 +108,26 @@ class _Part:
             ),
             claim=pl.col("reason").is_in([ASSERTED, AFFIRMED]),
         ).select(MENTION_SCHEMA.names())
+
+    def _with_replies(self, questions: pl.Series, replying: pl.Series) -> pl.DataFrame:
+        """The questions are read along with the texts, since each reading has a fixed cost."""
+        count, asked = len(self.texts), _as_statements(questions.gather(replying))
+        found = self._decided(
+            pl.concat([self.texts, asked]),
+            questions.extend_constant(None, len(asked)),
+            pl.concat([pl.int_range(count, dtype=pl.UInt32, eager=True), replying]),
+        )
+        named = found.filter(pl.col("row") >= count).with_columns(pl.col("row") - count)
+        if named.is_empty():
+            return found
+        found = found.filter(pl.col("row") < count)
+        replies = _replies(self.texts.gather(replying), asked, named)
+        # "Yes, there is a fork" is one mention, and its own words decide it.
+        replies = replies.with_columns(row=replying.gather(replies["row"])).join(
+            found, on=["row", "sentence_start", "category"], how="anti", maintain_order="left"
+        )
+        both = pl.concat([found, replies.select(found.columns)])
+        return both.sort("row", "start", maintain_order=True)
 
     def _decided(
         self, texts: pl.Series, questions: pl.Series | None, rows: pl.Series | None = None
@@ -131,47 +146,44 @@ class _Part:
         category = pl.Series(meanings, dtype=pl.String).gather(found["term"])
         return found.with_columns(category=category, present=pl.lit(None, pl.Boolean))
 
-    def _replies(self, questions: pl.Series) -> pl.DataFrame:
-        """What "Yes", "No" or a bare number says of the things in its question."""
-        may_reply = self.texts.str.contains(rf"{_OPENING}(?:{_REPLY})") & questions.is_not_null()
-        rows = may_reply.arg_true()
-        if rows.is_empty():
-            return pl.DataFrame()
-        word = pl.col("sentence").str.extract(rf"{_OPENING}([a-z0-9]+)")
-        replies = (
-            split_sentences(self.texts.gather(rows))
-            .group_by("row", maintain_order=True)
-            .first()
-            .rename({"start": "sentence_start", "end": "sentence_end"})
-            .with_columns(
-                word=word.str.to_lowercase(),
-                start=pl.col("sentence_start")
-                + pl.col("sentence").str.extract(f"({_OPENING})").str.len_chars(),
-            )
-            .with_columns(end=pl.col("start") + pl.col("word").str.len_chars())
+
+def _replying(texts: pl.Series, questions: pl.Series) -> pl.Series:
+    """The rows that open with "Yes", "No" or a bare number."""
+    return (texts.str.contains(rf"{_OPENING}(?:{_REPLY})") & questions.is_not_null()).arg_true()
+
+
+def _replies(texts: pl.Series, asked: pl.Series, named: pl.DataFrame) -> pl.DataFrame:
+    """What each reply says of the things `named` in its question."""
+    word = pl.col("sentence").str.extract(rf"{_OPENING}([a-z0-9]+)")
+    replies = (
+        split_sentences(texts)
+        .filter(pl.col("row").is_first_distinct())
+        .rename({"start": "sentence_start", "end": "sentence_end"})
+        .with_columns(
+            word=word.str.to_lowercase(),
+            start=pl.col("sentence_start")
+            + pl.col("sentence").str.extract(f"({_OPENING})").str.len_chars(),
         )
-        asked = _as_statements(questions.gather(rows))
-        named = self._decided(asked, None, rows).select(
-            "row", "term", "category", "present", "reason"
+        .with_columns(end=pl.col("start") + pl.col("word").str.len_chars())
+    )
+    named = named.select("row", "term", "category", "present", "reason")
+    counts = pl.lit(asked).gather("row").str.contains("(?i)how many|number of")
+    asks_if_there = pl.lit(asked).gather("row").str.contains("(?i)(?:is|are) there")
+    is_number = pl.col("word").str.contains(f"^(?:{_NUMBER})$")
+    agrees = pl.col("word").str.contains(f"^(?:{_YES}|there)$") | is_number
+    return (
+        replies.join(
+            named.unique(["row", "category"], keep="first", maintain_order=True),
+            on="row",
+            maintain_order="right",
         )
-        counts = pl.lit(asked).gather("row").str.contains("(?i)how many|number of")
-        asks_if_there = pl.lit(asked).gather("row").str.contains("(?i)(?:is|are) there")
-        is_number = pl.col("word").str.contains(f"^(?:{_NUMBER})$")
-        agrees = pl.col("word").str.contains(f"^(?:{_YES}|there)$") | is_number
-        return (
-            replies.join(
-                named.unique(["row", "category"], keep="first", maintain_order=True),
-                on="row",
-                maintain_order="right",
-            )
-            .filter(~is_number | counts, (pl.col("word") != "there") | asks_if_there)
-            .with_columns(
-                row=pl.lit(rows).gather("row"),
-                reason=pl.when(~agrees)
-                .then(pl.lit("denied"))
-                .otherwise(pl.col("reason").replace(ASSERTED, AFFIRMED)),
-            )
+        .filter(~is_number | counts, (pl.col("word") != "there") | asks_if_there)
+        .with_columns(
+            reason=pl.when(~agrees)
+            .then(pl.lit("denied"))
+            .otherwise(pl.col("reason").replace(ASSERTED, AFFIRMED)),
         )
+    )
 
 
 def _as_statements(questions: pl.Series) -> pl.Series:

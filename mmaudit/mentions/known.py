@@ -9,13 +9,32 @@ from numpy.typing import NDArray
 
 from mmaudit.command import Location
 from mmaudit.mentions.finder import find_mentions
+from mmaudit.mentions.joined import Numbers
 from mmaudit.mentions.vocabulary import load_vocabulary
 from mmaudit.sources.annotations import Annotations
 
-Numbers = NDArray[np.int64]
-
 # Someone who saw "a toy train", or "a cat or a dog", saw something that the word may describe.
 _NAMED_IN_REFERENCES = ("likeness", "alternative")
+_MOST_BITS = 1 << 28
+
+
+class _KeySet:
+    """A set of numbers: one bit for each if they are small, which is far quicker to ask."""
+
+    def __init__(self, keys: Numbers) -> None:
+        self._sorted, self._bits = None, None
+        if (size := int(keys.max(initial=0))) < _MOST_BITS:
+            self._bits = np.zeros(size // 8 + 2, np.uint8)  # the last byte is for all beyond
+            np.bitwise_or.at(self._bits, keys >> 3, (1 << (keys & 7)).astype(np.uint8))
+        else:
+            self._sorted = np.sort(keys)
+
+    def has(self, keys: Numbers) -> NDArray[np.bool_]:
+        """`keys` are not negative."""
+        if self._bits is not None:
+            return (self._bits.take(keys >> 3, mode="clip") >> (keys & 7) & 1).astype(bool)
+        assert self._sorted is not None
+        return np.equal(self._sorted.take(self._sorted.searchsorted(keys), mode="clip"), keys)
 
 
 class KnownObjects:
@@ -28,10 +47,13 @@ class KnownObjects:
         self.annotations = annotations
         self.vocabulary = load_vocabulary(dict(annotations.categories.rows()), vocabulary_files)
         self._names = pl.Series("category", self.vocabulary.categories, pl.String)
-        self._annotated_keys = self._keys(annotations.objects)
-        self._negative_keys = self._keys(annotations.negatives)
-        self._label_set = annotations.images["label_set"].cast(pl.Int64).fill_null(-1).to_numpy()
-        self._covered_keys = self._keys(annotations.label_sets.rename({"label_set": "image"}))
+        self._annotated_keys = _KeySet(self._keys(annotations.objects))
+        self._negative_keys = _KeySet(self._keys(annotations.negatives))
+        # Images with no label set get one more, which covers nothing.
+        label_sets = annotations.label_sets.rename({"label_set": "image"})
+        label_set = annotations.images["label_set"].cast(pl.Int64)
+        self._label_set = label_set.fill_null(label_sets["image"].n_unique()).to_numpy()
+        self._covered_keys = _KeySet(self._keys(label_sets))
 
         # Each term's categories, then its related ones, end to end.
         terms = self.vocabulary.terms.values()
@@ -42,6 +64,10 @@ class KnownObjects:
         self._meanings = np.array(
             [number[name] for term in terms for name in term.categories + term.related], np.int64
         )
+
+    def __getstate__(self) -> dict[str, object]:
+        """The reference captions are read here, once, and not by every worker."""
+        return vars(self) | {"_present_keys": self._present_keys}
 
     @cached_property
     def present(self) -> pl.DataFrame:
@@ -56,7 +82,7 @@ class KnownObjects:
         category = pairs["category"].cast(pl.Enum(self._names), strict=False).to_physical()
         image = pairs["image"].to_numpy().astype(np.int64)
         number = category.fill_null(0).to_numpy().astype(np.int64)
-        present = _among(image * len(self._names) + number, self._present_keys)
+        present = self._present_keys.has(image * len(self._names) + number)
         known = (present | self._looked_for(image, number)) & category.is_not_null().to_numpy()
         return pl.select(present=pl.when(pl.Series(known)).then(pl.Series(present))).to_series()
 
@@ -85,8 +111,12 @@ class KnownObjects:
         return find_mentions(texts, self.vocabulary, questions=questions, resolve=resolve)
 
     @cached_property
-    def _present_keys(self) -> Numbers:
-        return np.sort(np.concatenate([self._annotated_keys, self._keys(self._named)]))
+    def _present_keys(self) -> _KeySet:
+        if self._named.is_empty():
+            return self._annotated_keys
+        return _KeySet(
+            np.concatenate(list(map(self._keys, [self.annotations.objects, self._named])))
+        )
 
     @cached_property
     def _named(self) -> pl.DataFrame:
@@ -124,17 +154,17 @@ class KnownObjects:
         )
 
     def _keys(self, pairs: pl.DataFrame) -> Numbers:
-        """Each (image, category) as one number, sorted."""
+        """Each (image, category) as one number."""
         category = pl.col("category").cast(pl.Enum(self._names)).to_physical()
         keys = pairs.select(pl.col("image").cast(pl.Int64) * len(self._names) + category)
-        return np.sort(keys.to_series().to_numpy())
+        return keys.to_series().to_numpy()
 
     def _looked_for(self, image: Numbers, category: Numbers) -> NDArray[np.bool_]:
         width = len(self._names)
-        covered = _among(self._label_set[image] * width + category, self._covered_keys)
-        return covered | _among(image * width + category, self._negative_keys)
+        covered = self._covered_keys.has(self._label_set[image] * width + category)
+        return covered | self._negative_keys.has(image * width + category)
 
-    def _resolve(self, found: pl.DataFrame, images: Numbers, present_keys: Numbers) -> pl.DataFrame:
+    def _resolve(self, found: pl.DataFrame, images: Numbers, present_keys: _KeySet) -> pl.DataFrame:
         """Give each term the first of its meanings that is present, or else its first."""
         found = found.filter(self._meant[found["term"].to_numpy()] > 0)
         term, image = found["term"].to_numpy(), images[found["row"].to_numpy()]
@@ -143,7 +173,7 @@ class KnownObjects:
         open_, rank = np.arange(len(term)), 0
         while len(open_):
             meaning = self._meanings[self._offsets[term[open_]] + rank]
-            is_there = _among(image[open_] * len(self._names) + meaning, present_keys)
+            is_there = present_keys.has(image[open_] * len(self._names) + meaning)
             present[open_[is_there]] = True
             category[open_[is_there]] = meaning[is_there]
             open_, meaning = open_[~is_there], meaning[~is_there]
@@ -160,12 +190,3 @@ class KnownObjects:
             self._names.gather(category),
             present=pl.when(pl.Series(present | absent)).then(pl.Series(present)),
         )
-
-
-def _among(values: Numbers, sorted_keys: Numbers) -> NDArray[np.bool_]:
-    if not len(sorted_keys):
-        return np.zeros(len(values), bool)
-    found: NDArray[np.bool_] = (
-        sorted_keys.take(sorted_keys.searchsorted(values), mode="clip") == values
-    )
-    return found

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from mmaudit.mentions import english as en
 from mmaudit.mentions.inflection import looks_plural
@@ -25,6 +26,8 @@ _EITHER_NUMBER = en.words("sheep deer fish broccoli luggage baggage cattle")
 _NO_OBJECTS = en.nouns("image picture photo photograph scene view background foreground side")
 _REPLIES = en.words("yes yeah yep correct indeed there") | en.COUNTING
 _WORD = re.compile(r"[a-z]+")
+_AMOUNT_OF = re.compile(r" of (?:\S+ ){0,2}\Z")
+_AND_BEFORE = re.compile(r"\band (?:an? |the |one )?(?:\S+ )?\Z")
 
 
 def keeps_antecedent(sentence: str, kept: str, removed: str, absent: Sequence[str | None]) -> bool:
@@ -34,36 +37,37 @@ def keeps_antecedent(sentence: str, kept: str, removed: str, absent: Sequence[st
     pronoun can stand for one of those, or only for something else that `removed` brought up.
     Any pronoun can stand for a thing with no name.
     """
-    pronoun = next(filter(None, map(_PRONOUNS.get, _WORD.findall(sentence.lower()))), None)
+    words = (word[0] for word in _WORD.finditer(sentence.lower()))
+    pronoun = next(filter(None, map(_PRONOUNS.get, words)), None)
     if pronoun is None or not kept.strip():
         return False
-    if any(not name or pronoun in _pronouns_for(name.lower(), removed.lower()) for name in absent):
+    if any(not name or _can_mean(pronoun, name.lower(), removed.lower()) for name in absent):
         return False
-    lost, left = (set(_antecedents(pronoun, text)) for text in (removed, kept))
-    return bool(left & lost if lost else left)
+    lost, left = set(_antecedents(pronoun, removed)), _antecedents(pronoun, kept)
+    return not lost.isdisjoint(left) if lost else any(left)
 
 
-def _pronouns_for(name: str, text: str) -> set[str]:
-    """What may stand for the thing that `text` calls `name`."""
-    word, quoted = name.rpartition(" ")[2], re.escape(name)
-    term = _terms().get(name)
+def _can_mean(pronoun: str, name: str, text: str) -> bool:
+    """Whether `pronoun` may stand for the thing that `text` calls `name`."""
+    word = name.rpartition(" ")[2]
     if word in _REPLIES or word.isdigit():  # the question named the thing
-        return {_IT, _HE_OR_SHE, _THEY}
-    pronouns = {_THEY} if _is_plural(name) else {_IT}
-    if (
-        word in _EITHER_NUMBER
-        or word in _GROUPS
-        or re.search(rf" of (?:\S+ ){{0,2}}{quoted}", text)
-    ):
-        pronouns = {_IT, _THEY}
-    if re.search(rf"{quoted},? and |\band (?:an? |the |one )?(?:\S+ )?{quoted}", text):
-        pronouns.add(_THEY)
-    if not _is_plural(name):
-        if _is_person(name):
-            pronouns |= {_HE_OR_SHE, _THEY}
-        elif (term.coco_class if term else word) in en.ANIMALS:
-            pronouns.add(_HE_OR_SHE)
-    return pronouns
+        return True
+    is_plural = _is_plural(name)
+    is_person = not is_plural and _is_person(name)
+    if pronoun == _HE_OR_SHE:
+        term = _terms().get(name)
+        return is_person or (not is_plural and (term.coco_class if term else word) in en.ANIMALS)
+    if pronoun == (_THEY if is_plural else _IT) or word in _EITHER_NUMBER or word in _GROUPS:
+        return True
+    places = [end - len(name) for end in accumulate(len(p + name) for p in text.split(name)[:-1])]
+    if any(_AMOUNT_OF.search(text, 0, at) for at in places):
+        return True
+    return pronoun == _THEY and (
+        is_person
+        or any(_AND_BEFORE.search(text, 0, at) for at in places)
+        or f"{name} and " in text
+        or f"{name}, and " in text
+    )
 
 
 def _antecedents(pronoun: str, text: str) -> Iterator[str]:
@@ -81,6 +85,7 @@ def _antecedents(pronoun: str, text: str) -> Iterator[str]:
             yield word
 
 
+@en.remembered
 def _is_thing(word: str, after_determiner: bool) -> bool:
     if word in _terms():
         return True
@@ -88,11 +93,13 @@ def _is_thing(word: str, after_determiner: bool) -> bool:
     return is_noun and word not in _NO_OBJECTS and word not in en.COLOURS
 
 
+@en.remembered
 def _is_plural(name: str) -> bool:
     term = _terms().get(name)
     return term.plural if term else looks_plural(name)
 
 
+@en.remembered
 def _is_person(name: str) -> bool:
     term = _terms().get(name)
     return term is not None and term.coco_class == "person"

@@ -1,5 +1,6 @@
 """Deciding, for words already found, whether their sentences claim the thing is there."""
 
+import numpy as np
 import polars as pl
 
 from mmaudit.mentions import english as en
@@ -17,6 +18,7 @@ ASSERTED = "asserted"
 # Rules look no further than this many characters, which bounds their time.
 _REACH = 300
 _SHORT_ANSWER = 40
+_WORTH_SORTING_OUT = 0.95
 _SPECIFIC = r" (?:the|his|her|its|their|one|two|three|four|several|few|another) $"
 
 _TOKEN_EDGES = {
@@ -48,9 +50,9 @@ _TOKEN_EDGES = {
 
 
 def tokens(text: pl.Expr) -> pl.Expr:
-    """`text` as lower-case words and marks, with one space around each."""
+    """`text`, which is in lower case, as words and marks with one space around each."""
     edges = sorted(_TOKEN_EDGES, key=len, reverse=True)
-    padded = pl.concat_str(pl.lit(" "), lowercase(text).str.strip_chars(" "), pl.lit(" "))
+    padded = pl.concat_str(pl.lit(" "), text.str.strip_chars(" "), pl.lit(" "))
     apart = padded.str.replace_many(edges, [_TOKEN_EDGES[edge] for edge in edges], leftmost=True)
     return apart.str.replace_all("  +", " ")
 
@@ -85,9 +87,11 @@ class ContextReader:
             question=pl.when(is_short & (asked != "")).then(asked),
         )
         # Generated text repeats itself, so each distinct case is read once.
-        first = cases.with_row_index().select(pl.col("index").first().over(cases.columns))["index"]
-        distinct = first.unique().sort()
-        return self._read(cases[distinct]).gather(distinct.search_sorted(first))
+        hashes = cases.hash_rows().to_numpy()
+        _, distinct, copies = np.unique(hashes, return_index=True, return_inverse=True)
+        if len(distinct) > cases.height * _WORTH_SORTING_OUT:
+            return self._read(cases)
+        return self._read(cases[distinct]).gather(copies)
 
     def _read(self, cases: pl.DataFrame) -> pl.Series:
         contexts = _contexts(cases).hstack(self._traits[cases["term"]])
@@ -121,6 +125,7 @@ def _contexts(cases: pl.DataFrame) -> pl.DataFrame:
     sentence, start = pl.col("sentence"), pl.col("start")
     return (
         cases.lazy()
+        .with_columns(lowercase(pl.col("sentence", "question")))
         .select(
             "term",
             before=tokens(sentence.str.slice((start - _REACH).clip(0), start.clip(0, _REACH))),

@@ -5,18 +5,18 @@ are looked up by all their bytes. This is several times as fast as polars' multi
 which needs one pass for the offsets and another for the names.
 """
 
-from itertools import pairwise
+from itertools import starmap
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmaudit.mentions.joined import PADDING, JoinedTexts, Numbers, in_parts, runs_of
 from mmaudit.mentions.vocabulary import Vocabulary
 
-Numbers = NDArray[np.int64]
+Codes = NDArray[np.uint8]
 Keys = NDArray[np.uint64]
 
-_MARK = ord(".")
 # Letters in lower case, a space for what may join the words of a name, and a mark for the rest.
 _FOLDED = bytes(
     byte
@@ -26,11 +26,13 @@ _FOLDED = bytes(
     else ord(" " if chr(byte) in " -_'" else ".")
     for byte in range(256)
 )
-_HASH_BITS = 18
+_CASE_BITS = np.uint64(0x2020202020202020)
 _FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_PADDING = b"." * 8  # so that eight bytes can be read from any word's start
-_BLOCK_CHARACTERS = 1 << 18  # small enough that a block's arrays stay in the processor's cache
+_FEWEST_HASH_BITS = 16
+_MOST_WORDS = 16
+_BLOCK_BYTES = 1 << 19  # small enough that a block's arrays stay in the processor's cache
+_NO_TERM = -1
 
 
 def lowercase(text: pl.Expr) -> pl.Expr:
@@ -41,123 +43,126 @@ def lowercase(text: pl.Expr) -> pl.Expr:
 class TermSearch:
     def __init__(self, vocabulary: Vocabulary) -> None:
         names = [name.encode() for name in vocabulary.terms]
+        self._hash_bits = max(_FEWEST_HASH_BITS, (len(names) * 32).bit_length())
         spellings = {
             spelling: term
             for term, name in enumerate(names)
             for spelling in (name, name.replace(b" ", b"  ", 1))
         }
         sizes = np.array(list(map(len, spellings)), np.int64)
-        ends = sizes.cumsum()
-        self._terms = pl.DataFrame(
-            {
-                "key": _keys(_eight_bytes_at(b"".join(spellings) + _PADDING), ends - sizes, ends),
-                "term": np.array(list(spellings.values()), np.int64),
-            }
-        )
-        self._has_key = np.zeros(1 << _HASH_BITS, bool)
-        self._has_key[_slots(self._terms["key"].to_numpy())] = True
+        codes = np.frombuffer(b"".join(spellings) + bytes(PADDING), np.uint8)
+        keys = _keys(_eight_bytes_at(codes), sizes.cumsum() - sizes, sizes.cumsum())
+        # A hash table in which a key whose slot is taken has the next free one.
+        self._keys = np.zeros((1 << self._hash_bits) + len(keys), np.uint64)
+        self._terms = np.full(len(self._keys), _NO_TERM, np.int32)
+        order = self._slots(keys).argsort(kind="stable")
+        ranks = np.arange(len(keys))
+        slots = np.maximum.accumulate(self._slots(keys)[order] - ranks) + ranks
+        self._keys[slots] = keys[order]
+        self._terms[slots] = np.array(list(spellings.values()), np.int32)[order]
+
         # Bit n is set where a name of n + 1 words may begin with the word.
-        self._lengths = np.zeros(1 << _HASH_BITS, np.uint16)
-        names = [name for name in names if name.count(b" ") < 16]
-        firsts = [int.from_bytes(name.split()[0][:8], "little") for name in names]
+        self._lengths = np.zeros(1 << self._hash_bits, np.uint16)
+        names = [name for name in names if name.count(b" ") < _MOST_WORDS]
+        firsts = np.array([int.from_bytes(n.split()[0][:8], "little") for n in names], np.uint64)
         bits = np.array([1 << name.count(b" ") for name in names], np.uint16)
-        np.bitwise_or.at(self._lengths, _slots(np.array(firsts, np.uint64)), bits)
+        np.bitwise_or.at(self._lengths, self._slots(firsts | _CASE_BITS), bits)
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
         """`row`, `start`, `end` and `term`, a position in `vocabulary.terms`, in reading order.
 
         Only whole words match, and of overlapping names the first and longest wins.
         """
-        texts = texts.fill_null("")
-        lengths = texts.str.len_chars()
-        beyond_ascii = (lengths != texts.str.len_bytes()).arg_true()
+        return pl.concat(starmap(self._find, in_parts(texts)), rechunk=True)
+
+    def _find(self, texts: pl.Series, first_row: int) -> pl.DataFrame:
+        beyond_ascii = (texts.str.len_chars() != texts.str.len_bytes()).arg_true()
         if len(beyond_ascii):
             folded = texts[beyond_ascii].to_frame().select(_folded_beyond_ascii(pl.first()))
-            texts = texts.clone().scatter(beyond_ascii, folded.to_series())
-
-        # Offsets count from the first text, as if all were joined by marks.
-        spans = lengths.to_numpy().astype(np.int64) + 1
-        row_starts = np.cumsum(spans) - spans
-        firsts = np.flatnonzero(np.diff(row_starts // _BLOCK_CHARACTERS, prepend=-1)).tolist()
+            texts = texts.scatter(beyond_ascii, folded.to_series())
+        joined = JoinedTexts(texts, first_row)
+        bounds = joined.bounds
         blocks = [
-            self._candidates(".".join(texts[first:stop].to_list()), row_starts[first])
-            for first, stop in pairwise([*firsts, len(texts)])
+            self._names(joined.codes, bounds[first], bounds[stop])
+            for first, stop in runs_of(bounds[:-1], _BLOCK_BYTES)
         ]
-        start, end, term = self._names_among(blocks or [self._candidates("", 0)])
+        starts, ends, terms = map(np.concatenate, zip(*blocks, strict=True))
+        row, start = joined.places(starts)
+        end = start + (ends - starts) if joined.is_ascii else joined.places(ends)[1]
+        return pl.DataFrame({"row": row, "start": start, "end": end, "term": terms.view(np.uint32)})
 
-        in_row = np.diff(start.searchsorted(row_starts), append=len(start))
-        row, offset = (
-            np.arange(len(texts), dtype=np.uint32).repeat(in_row),
-            row_starts.repeat(in_row),
-        )
-        return pl.DataFrame(
-            [row, start - offset, end - offset, term],
-            schema={"row": pl.UInt32, "start": pl.Int64, "end": pl.Int64, "term": pl.UInt32},
-        )
-
-    def _candidates(self, block: str, offset: int) -> tuple[Numbers, Numbers, Keys]:
-        """The starts, ends and keys of runs of words that may be a name, longer runs first."""
-        text = b"." + block.encode().translate(_FOLDED) + _PADDING
-        in_word = np.frombuffer(text, np.uint8) > _MARK
+    def _names(
+        self, codes: Codes, first: int, stop: int
+    ) -> tuple[Numbers, Numbers, NDArray[np.int32]]:
+        """The starts, ends and terms of the names in some whole texts."""
+        text = codes[first - 1 : stop]
+        in_word = ((text | 32) - ord("a") < 26) | (text - ord("0") < 10) | (text > 127)
         edges = np.flatnonzero(in_word[1:] != in_word[:-1])
         starts, ends = edges[::2], edges[1::2]
-        eight_bytes_at = _eight_bytes_at(text)[1:]
-        lengths = self._lengths.take(_slots(_first_bytes(eight_bytes_at, starts, ends)))
+        eight_bytes_at = _eight_bytes_at(codes[first : stop + PADDING])
+        openings = eight_bytes_at.take(starts)
+        openings &= _FIRST_BYTES.take(ends - starts, mode="clip")
+        openings |= _CASE_BITS
+        lengths = self._lengths.take(self._slots(openings))
         words = np.flatnonzero(lengths != 0)
-        lengths = lengths[words]
-        firsts, lasts = [], []
-        for more in reversed(range(int(lengths.max(initial=1)).bit_length())):
-            fits = words.compress((lengths & (1 << more) != 0) & (words < len(starts) - more))
-            firsts.append(fits)
-            lasts.append(fits + more)
-        starts, ends = starts[np.concatenate(firsts)], ends[np.concatenate(lasts)]
-        keys = _keys(eight_bytes_at, starts, ends)
-        likely = np.flatnonzero(self._has_key.take(_slots(keys)))
-        starts, ends = starts[likely], ends[likely]
-        if not block.isascii():
-            continuations = np.flatnonzero(np.frombuffer(text, np.int8, offset=1) < -64)
-            starts, ends = (at - continuations.searchsorted(at) for at in (starts, ends))
-        return starts + offset, ends + offset, keys[likely]
+        lengths = lengths.take(words)
 
-    def _names_among(
-        self, candidates: list[tuple[Numbers, Numbers, Keys]]
-    ) -> tuple[Numbers, Numbers, Numbers]:
-        columns = map(np.concatenate, zip(*candidates, strict=True))
-        table = pl.DataFrame(dict(zip(("start", "end", "key"), columns, strict=True)))
-        names = table.join(self._terms, on="key", maintain_order="left")
-        start, end, term = (names[column].to_numpy() for column in ("start", "end", "term"))
-        order = start.argsort(kind="stable")
-        wins = np.ones(len(order), bool)
-        wins[1:] = start[order[1:]] > np.maximum.accumulate(end[order[:-1]])
-        order = order[wins]
-        return start[order], end[order], term[order]
+        # The runs of words that may be a name, the shorter first, so that the longer win.
+        runs = [
+            np.flatnonzero((lengths & (1 << more) != 0) & (words < len(starts) - more))
+            for more in range(int(lengths.max(initial=1)).bit_length())
+        ]
+        opened = np.concatenate(runs)
+        lasts = words.take(opened) + np.arange(len(runs)).repeat(list(map(len, runs)))
+        starts, ends = starts[words], ends[lasts]
+        terms = self._look_up(_keys(eight_bytes_at, starts.take(opened), ends))
+        named = np.flatnonzero(terms != _NO_TERM)
+        longest = np.full(len(words), -1)
+        np.maximum.at(longest, opened.take(named), named)
+        longest = longest.compress(longest >= 0)
+        starts, ends, terms = starts.take(opened.take(longest)), ends[longest], terms[longest]
+        wins = np.ones(len(starts), bool)
+        wins[1:] = starts[1:] > np.maximum.accumulate(ends[:-1])
+        return starts[wins] + first, ends[wins] + first, terms[wins]
+
+    def _look_up(self, keys: Keys) -> NDArray[np.int32]:
+        slots = self._slots(keys)
+        terms = self._terms.take(slots)
+        taken = np.flatnonzero((terms != _NO_TERM) & (self._keys.take(slots) != keys))
+        while len(taken):
+            slots[taken] += 1
+            terms[taken] = self._terms[slots[taken]]
+            taken = taken[(terms[taken] != _NO_TERM) & (self._keys[slots[taken]] != keys[taken])]
+        return terms
+
+    def _slots(self, keys: Keys) -> Numbers:
+        mixed = keys * _MIXER
+        mixed >>= np.uint64(64 - self._hash_bits)
+        return mixed.view(np.int64)
 
 
-def _eight_bytes_at(text: bytes) -> Keys:
+def _eight_bytes_at(codes: Codes) -> Keys:
     """For each offset, the eight bytes from there on, as a number. Nothing is copied."""
-    return np.ndarray(len(text) - 7, "<u8", text, 0, (1,))
+    return np.ndarray(len(codes) - 7, "<u8", codes, 0, (1,))
 
 
-def _first_bytes(eight_bytes_at: Keys, starts: Numbers, ends: Numbers) -> Keys:
-    return eight_bytes_at[starts] & _FIRST_BYTES.take(ends - starts, mode="clip")
+def _folded_bytes(eight_bytes_at: Keys, starts: Numbers, ends: Numbers) -> Keys:
+    folded: Keys = np.frombuffer(eight_bytes_at[starts].tobytes().translate(_FOLDED), "<u8")
+    return folded & _FIRST_BYTES.take(ends - starts, mode="clip")
 
 
 def _keys(eight_bytes_at: Keys, starts: Numbers, ends: Numbers) -> Keys:
-    """Each span's bytes as a number, or past eight of them a 64-bit hash."""
-    keys = _first_bytes(eight_bytes_at, starts, ends)
+    """Each span's folded bytes as a number, or past eight of them a 64-bit hash."""
+    keys = _folded_bytes(eight_bytes_at, starts, ends)
     longer = np.flatnonzero(ends - starts > 8)
     at, ends = starts[longer] + 8, ends[longer]
     while len(longer):
         mixed = keys[longer] * _MIXER
         mixed = (mixed ^ mixed >> np.uint64(32)) * _MIXER
-        keys[longer] = mixed ^ _first_bytes(eight_bytes_at, at, ends)
+        keys[longer] = mixed ^ _folded_bytes(eight_bytes_at, at, ends)
         more = np.flatnonzero(ends - at > 8)
         longer, at, ends = longer[more], at[more] + 8, ends[more]
     return keys
-
-
-def _slots(keys: Keys) -> Numbers:
-    return (keys * _MIXER >> np.uint64(64 - _HASH_BITS)).view(np.int64)
 
 
 def _folded_beyond_ascii(text: pl.Expr) -> pl.Expr:

@@ -1,17 +1,22 @@
 """Splitting text into sentences, and telling which of them only refer back."""
 
+from itertools import starmap
+
+import numpy as np
 import polars as pl
+
+from mmaudit.mentions.joined import JoinedTexts, Numbers, in_parts
 
 _EDGE = r"(?-u:\b)"
 _CLOSERS = r"""["'”’)\]*_]"""  # noqa: RUF001
-_TITLES = "Mr|Mrs|Ms|Dr|Prof|Mt|Sgt|Capt|Lt|[Vv]s|[Ee]\\.g|[Ii]\\.e|approx|cf|Fig"
-_ABBREVIATIONS = "etc|St|Ave|Rd|Blvd|Jr|Sr|Inc|Co|Ltd|[ap]\\.m|ft|oz|lbs?"
+_TITLES = "Mr|Mrs|Ms|Dr|Prof|Mt|Sgt|Capt|Lt|Vs|vs|approx|cf|Fig"
+_ABBREVIATIONS = "etc|St|Ave|Rd|Blvd|Jr|Sr|Inc|Co|Ltd|ft|oz|lb|lbs"
 
 # Alternatives are tried in order, so the full stops that end nothing come first.
 _WITHIN = "|".join(
     [
-        rf"{_EDGE}(?:{_TITLES})\.",
-        rf"{_EDGE}(?:{_ABBREVIATIONS})\. [a-z0-9(]",
+        rf"{_EDGE}(?:{_TITLES}|[Ee]\.g|[Ii]\.e)\.",
+        rf"{_EDGE}(?:{_ABBREVIATIONS}|[ap]\.m)\. [a-z0-9(]",
         rf"{_EDGE}(?:No\. [0-9]+ [a-z]|St\. [A-Z][a-z]+(?:'s| [A-Z]))",
         rf"{_EDGE}[A-Z][a-z]+ [A-Z]\. [A-Z][a-z]+ [A-Za-z]",  # John F. Kennedy
         rf"{_EDGE}(?:[A-Z]\.)+[A-Z](?:\. [a-z])?|[0-9]\.[A-Z]",  # U.S.A., 01.JPG
@@ -24,14 +29,11 @@ _WITHIN = "|".join(
 _LIST_NUMBER = r"(?:[0-9]{1,3}|[A-Za-z])\.[ \t]"
 # Each match takes the space after it, so the matches cover the whole text.
 _SENTENCE = rf"\s*(?:{_LIST_NUMBER})?(?:{_WITHIN})*(?:[.!?。]+{_CLOSERS}*)?\s*"
-# Without these, each full stop ends a sentence. Apart, they are searched for much faster.
-_COMPLICATIONS = (
-    r"[!?\n]",
-    r"。",
-    r"\.(?:[^ ]| [^A-Za-z])",
-    rf"(?:{_TITLES}|{_ABBREVIATIONS})\.",
-    rf"{_EDGE}(?:[0-9]{{1,3}}|[A-Za-z])\.",
-)
+_HAS_INNER_STOP = r"[.!?。]\s*\S"
+# By a word's last three letters, backwards: whether its full stop may end nothing.
+_IS_DOUBTFUL = np.zeros((256, 256, 256), bool)
+for _word in f"{_TITLES}|{_ABBREVIATIONS}|No".split("|"):
+    _IS_DOUBTFUL[tuple(_word.encode()[::-1][:3])] = True
 # Text that runs on without a full stop is cut, or each mention in it would carry it all.
 _LONGEST_BYTES = 4000
 _RUN_OF_WORDS = r"(?:[A-Za-z0-9]*[^A-Za-z0-9]*){1,200}"
@@ -64,49 +66,86 @@ def split_sentences(texts: pl.Series) -> pl.DataFrame:
     break ends a sentence, and a list's number or bullet belongs to its item. Decimals,
     abbreviations and quoted exclamations end nothing. Null and blank texts have no sentence.
     """
-    return _trimmed(_pieces(texts)).filter(pl.col("sentence") != "")
+    return _trimmed(_pieces(_passages(texts))).filter(pl.col("sentence") != "")
 
 
 def sentences_at(texts: pl.Series, places: pl.DataFrame) -> pl.DataFrame:
-    """For each `row` and `start` of a word, the `start`, `end` and `sentence` around it."""
-    rows = places["row"].unique(maintain_order=True)
-    pieces = _pieces(texts.gather(rows))
-    pieces = pieces.with_columns(row=rows.gather(pieces["row"]))
-    place = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("start")
-    starts = pieces.select(place).to_series()
-    index = starts.search_sorted(places.select(place).to_series(), side="right") - 1
-    return _trimmed(pieces[index]).drop("row")
+    """For each `row` and `start` of a word, in reading order, its `start`, `end` and `sentence`."""
+    rows = places["row"].rle().struct.field("value")
+    passages = _passages(texts.gather(rows))
+    passages = passages.with_columns(row=rows.gather(passages["row"]))
+    pieces = _pieces(passages[_holding(passages, places).rle().struct.field("value")])
+    return _trimmed(pieces).drop("row")[_holding(pieces, places)]
 
 
-def _pieces(texts: pl.Series) -> pl.DataFrame:
-    """`row`, `start`, `length` and `sentence`, which still has the space around it."""
-    piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
-    is_plain = ~pl.any_horizontal(piece.str.contains(pattern) for pattern in _COMPLICATIONS)
-    table = texts.cast(pl.String).to_frame("sentence").with_row_index("row")
-    table = table.with_columns(is_plain=is_plain)
-    at_full_stops = piece.str.split(r"\. ", inclusive=True, literal=False)  # quicker than a literal
-    plain = table.filter("is_plain").select("row", at_full_stops)
-    others = table.filter(~pl.col("is_plain")).select("row", piece.str.extract_all(_SENTENCE))
-    pieces = pl.concat([plain.explode("sentence"), others.explode("sentence")])
-    pieces = pieces[pieces["row"].to_numpy().argsort(kind="stable")]
-
-    too_long = piece.str.len_bytes() > _LONGEST_BYTES
-    if pieces.select(too_long.any()).item():
-        cut = pl.when(too_long).then(piece).str.extract_all(_RUN_OF_WORDS)
-        pieces = pieces.with_columns(cut.fill_null(pl.concat_list(piece))).explode("sentence")
-    passed = pl.col("length").cum_sum() - pl.col("length")
-    first_of_row = pl.col("row").ne_missing(pl.col("row").shift())
-    return (
-        pieces.drop_nulls()
-        .with_columns(length=length)
-        .with_columns(start=passed - pl.when(first_of_row).then(passed).forward_fill())
+def _holding(pieces: pl.DataFrame, places: pl.DataFrame) -> pl.Series:
+    starts, wanted = (
+        (table["row"].to_numpy().astype(np.int64) << 32) + table["start"].to_numpy()
+        for table in (pieces, places)
     )
+    return pl.Series(starts.searchsorted(wanted, side="right") - 1)
+
+
+def _passages(texts: pl.Series) -> pl.DataFrame:
+    """`row`, `start` and `sentence`: the texts, cut wherever a sentence is sure to end.
+
+    That is nearly everywhere that one does, which leaves little to the slow `_SENTENCE`.
+    """
+    parts = []
+    for joined in starmap(JoinedTexts, in_parts(texts)):
+        cuts = np.concatenate([joined.bounds[:1], _sure_ends(joined)])
+        row, start = joined.places(cuts[:-1])
+        parts.append(pl.DataFrame({"row": row, "start": start, "sentence": joined.between(cuts)}))
+    return pl.concat(parts, rechunk=True)
+
+
+def _sure_ends(joined: JoinedTexts) -> Numbers:
+    """After each line break, and each full stop and space that follow a word or a long number."""
+    codes, first, stop = joined.codes, joined.bounds[0], joined.bounds[-1]
+    marks = codes[first:stop] == ord(".")
+    marks |= codes[first:stop] == ord("\n")
+    at = np.flatnonzero(marks) + first
+    before = [codes.take(at - back) for back in (1, 2, 3, 4)]
+    is_letter = [(code | 32) - ord("a") < 26 for code in before]
+    is_digit = [code - ord("0") < 10 for code in before]
+    after_word = (before[0] - ord("a") < 26) & is_letter[1] & ~_IS_DOUBTFUL[*before[:3]]
+    after_number = is_digit[0] & np.logical_or(is_letter, is_digit).all(axis=0)
+    is_break = codes.take(at) == ord("\n")
+    is_stop = ~is_break & (codes.take(at + 1) == ord(" ")) & (after_word | after_number)
+    ends: Numbers = (at + 1 + is_stop)[is_break | is_stop]
+    return ends
+
+
+def _pieces(passages: pl.DataFrame) -> pl.DataFrame:
+    """As `_passages`, with one sentence in each, and the space around it."""
+    piece = pl.col("sentence")
+    passages = _cut(passages, piece.str.contains(_HAS_INNER_STOP), _SENTENCE)
+    return _cut(passages, piece.str.len_bytes() > _LONGEST_BYTES, _RUN_OF_WORDS)
+
+
+def _cut(pieces: pl.DataFrame, where: pl.Expr, pattern: str) -> pl.DataFrame:
+    """Some of the pieces replaced by the matches of `pattern`, which must cover them."""
+    chosen = pieces.select(where).to_series()
+    if not chosen.any():
+        return pieces
+    piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
+    passed = length.cum_sum() - length
+    pieces = pieces.with_row_index("whole")
+    is_first = pl.col("whole").ne_missing(pl.col("whole").shift())
+    parts = (
+        pieces.filter(chosen)
+        .with_columns(piece.str.extract_all(pattern))
+        .explode("sentence")
+        .with_columns(pl.col("start") + passed - pl.when(is_first).then(passed).forward_fill())
+    )
+    pieces = pl.concat([pieces.filter(~chosen), parts])
+    return pieces.drop("whole")[pieces["whole"].to_numpy().argsort(kind="stable")]
 
 
 def _trimmed(pieces: pl.DataFrame) -> pl.DataFrame:
     piece, length = pl.col("sentence"), pl.col("sentence").str.len_chars().cast(pl.Int64)
     return (
-        pieces.with_columns(piece.str.strip_chars_start())
+        pieces.with_columns(piece.str.strip_chars_start(), length=length)
         .with_columns(
             piece.str.strip_chars_end(), start=pl.col("start") + pl.col("length") - length
         )

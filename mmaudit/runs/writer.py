@@ -1,7 +1,7 @@
 """Writing a run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -37,12 +37,17 @@ class Run:
         self._call = call
         self._hasher = hasher
         self._inputs: list[tuple[str, str, str | Future[str]]] = []
+        self._hashes: dict[str, Future[str]] = {}
         self._dataset: DatasetRecord | None = None
 
     def add_input(self, role: str, location: Location, sha256: str | None = None) -> None:
         """Record an input. Without `sha256` it is a file, and is hashed in the background."""
         digest = sha256 or self._hasher.submit(sha256_file, location)
         self._inputs.append((role, _recorded(os.fspath(location)), digest))
+
+    def hash_ahead(self, name: str) -> None:
+        """Start hashing a large file that will not change any more, while the run goes on."""
+        self._hashes[name] = self._hasher.submit(sha256_file, self.file(name))
 
     def declare(
         self,
@@ -100,7 +105,7 @@ class Run:
         if skipped is not None or not self.file("skipped.parquet").exists():
             self.write_table("skipped", SKIPPED_SCHEMA.to_frame() if skipped is None else skipped)
         self.file("report.html").write_text(report, encoding="utf-8", errors="backslashreplace")
-        outputs = describe_files(self._staging)
+        outputs = describe_files(self._staging, self._hashes)
         record = Manifest(
             format="mmaudit-run",
             format_version=manifest.FORMAT_VERSION,
@@ -133,9 +138,10 @@ def write_parquet(path: Path, table: pl.DataFrame) -> None:
             raise
 
 
-def describe_files(folder: Path) -> dict[str, OutputRecord]:
+def describe_files(folder: Path, hashes: Mapping[str, Future[str]] = {}) -> dict[str, OutputRecord]:
     def describe(name: str) -> OutputRecord:
-        return OutputRecord(sha256_file(folder / name), (folder / name).stat().st_size)
+        sha256 = hashes[name].result() if name in hashes else sha256_file(folder / name)
+        return OutputRecord(sha256, (folder / name).stat().st_size)
 
     names = list(files_under(folder))
     with ThreadPoolExecutor(2) as pool:

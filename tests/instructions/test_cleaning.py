@@ -288,6 +288,44 @@ def test_a_dataset_keeps_its_features_and_images(clean, tmp_path):
         assert "data:image/jpeg" in (result.run / "report.html").read_text()
 
 
+def _mixed_rows():
+    answers = [
+        DOG,
+        f"{DOG} {FORK} It is red.",
+        FORK,
+        f"Café.\n\nA cat naps. {DOG}",
+        "No fork is here.",
+    ]
+    return [
+        chat([{"type": "image", "text": None}, text("Q")], [text(answers[n % 5])], [text("R")],
+             [text(DOG)], images=[ONE if n % 7 else "9.jpg"], id=str(n))
+        for n in range(30)
+    ]  # fmt: skip
+
+
+def test_a_table_is_cleaned_as_json_is(clean):
+    plain = [llava("<image>A?", f"{DOG} {FORK}", "B?", a) for a in (DOG, FORK, f"{FORK} {DOG}")]
+    flat = [{"image_id": 1, "prompt": "Q", "text": f"{a} {FORK}"} for a in (DOG, FORK)]
+    for rows in (_mixed_rows(), plain, flat):
+        assert clean(pl.DataFrame(rows))[1] == clean(rows)[1] != rows
+
+
+def test_ray_gives_the_same_bytes(tmp_path, monkeypatch, ray_cluster):
+    monkeypatch.setattr(json_rows, "BATCH_ROWS", 10)
+    name = "a.jsonl"
+    pl.DataFrame(_mixed_rows()).write_ndjson(tmp_path / name)
+    captions = {"annotations": [{"image_id": 1, "caption": "A dog and a cat."}]}
+    files = []
+    for options in ({}, {"executor": "ray", "ray_address": ray_cluster}):
+        run = mmaudit.clean_instructions(
+            tmp_path / name, annotations=[ANNOTATIONS, captions], output=tmp_path / "run", **options
+        ).run
+        files.append({path.name: path.read_bytes() for path in run.glob("*.*")})
+        assert files[-1].pop("manifest.json")
+    assert len(files[0]) == 7
+    assert files[0] == files[1]
+
+
 def test_command_line_and_report(cli, page, tmp_path):
     hostile = f"{DOG} A fork lies on <script>alert(1)</script> paper."
     (tmp_path / "a.json").write_text(json.dumps([llava("Q", hostile), llava("Q", DOG)]))

@@ -1,9 +1,12 @@
+import random
+
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mmaudit.mentions import refers_back, split_sentences
+from mmaudit.mentions.sentences import _SENTENCE
 
 
 @pytest.mark.parametrize(
@@ -71,15 +74,17 @@ STANDS_ALONE = [
 ]
 
 
-_PARTS = ["A dog", "cat", "Mr", "etc", "No", "B", "7", "1234", "é", ".", ". ", ". ", " ", "\t", '"']
+_PARTS = ["A dog", "cat", "Mr", "etc", "No", "St", "B", "7", "1234", "é", "e.g", "John F", "lbs"]
+_PARTS += [".", ". ", ". ", " ", "\t", '"', "\n", "!", "。"]
 
 
-@given(st.lists(st.lists(st.sampled_from(_PARTS), max_size=12).map("".join), max_size=30))
-def test_plain_texts_split_as_others_do(texts):
-    """A question on a line of its own takes a text off the quick path."""
-    plain = pl.Series([f"{text}x" for text in texts], dtype=pl.String)
-    others = split_sentences(plain + "\n?").filter(pl.col("sentence") != "?")
-    assert split_sentences(plain).equals(others)
+def test_cutting_at_sure_ends_first_changes_no_sentence():
+    chance = random.Random(0)
+    texts = pl.Series(
+        "".join(chance.choices(_PARTS, k=chance.randrange(14))) for _ in range(20_000)
+    )
+    whole = texts.str.extract_all(_SENTENCE).explode().drop_nulls().str.strip_chars()
+    assert split_sentences(texts)["sentence"].to_list() == whole.filter(whole != "").to_list()
 
 
 def test_referring_back():

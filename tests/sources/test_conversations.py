@@ -78,6 +78,11 @@ ODD_ROWS = [
     {"image_id": 0, "caption": "<img>b.jpg</img>"},
     {"images": ["a", "b"], "messages": chat("Q")},
     {"images": [], "messages": chat("<img>b.jpg</img>")},
+    {"images": ["a"], "messages": [{"role": "user", "content": "Q", "weight": 0}]},
+    {"images": ["a"], "messages": [{"role": "user", "content": "Q", "value": "V"}]},
+    {"images": ["a"], "messages": [{"role": "user", "content": [{"type": "video"}]}]},
+    {"images": ["a"], "messages": [{"role": "ai", "content": [{"type": "text", "text": "A"}] * 2}]},
+    {"images": ["a"], "messages": [{"role": "ai", "content": [{"type": "image", "text": "A"}]}]},
 ]
 
 
@@ -86,7 +91,7 @@ def test_columns_agree_with_rows_whatever_shape_comes_first(first):
     rows = [first, *ODD_ROWS, *LAYOUTS]
     columns = read_columns(next(read_batches(rows)), Fields())
     read = list(enumerate(read_conversation(row, Fields()) for row in rows))
-    assert columns.turns.drop("is_plain").rows() == [
+    assert columns.turns.drop("part").rows() == [
         (index, turn, c.roles[turn], text) for index, c in read for turn, text in enumerate(c.texts)
     ]
     assert columns.images.rows() == [(index, name) for index, c in read for name in c.images]

@@ -4,10 +4,16 @@ import json
 import fsspec
 import msgspec
 import polars as pl
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mmaudit import MmauditError
 from mmaudit.sources.records import json_rows, read_batches, read_rows
+from mmaudit.sources.records.arrow_edits import edit_table
+from mmaudit.sources.records.edits import DELETE, edit_value
+from mmaudit.sources.records.rewriter import Rewriter
 
 ROWS = [{"id": n, "text": f"café }}\n{{ {n}", "turns": [{"a": 1}, {"a": 2}]} for n in range(9)]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -40,8 +46,8 @@ def test_every_json_shape_gives_the_rows_and_keeps_its_bytes(tmp_path, shape):
     batches = list(read_batches(path, within=["data"]))
     assert [row for batch in batches for row in batch.rows()] == ROWS
     assert [b.start + i for b in batches for i in range(len(b))] == list(range(9))
-    assert b"".join(b.data[slice(*b.piece)] for b in batches) == path.read_bytes()
-    assert [json.loads(b.data[slice(*span)]) for b in batches for span in b.spans] == ROWS
+    assert b"".join(b.data for b in batches) == path.read_bytes()
+    assert [json.loads(bytes(b.data[slice(*span)])) for b in batches for span in b.spans] == ROWS
 
 
 @pytest.mark.parametrize("shape", ["array", "lines", "indented objects"])
@@ -56,7 +62,7 @@ def test_what_only_looks_like_a_break_between_rows_is_none(tmp_path, monkeypatch
     path = saved(tmp_path, json.dumps(rows))
     batches = list(read_batches(path))
     assert [row for batch in batches for row in batch.rows()] == rows
-    assert b"".join(b.data[slice(*b.piece)] for b in batches) == path.read_bytes()
+    assert b"".join(b.data for b in batches) == path.read_bytes()
 
 
 def test_other_sources_give_the_same_rows(tmp_path):
@@ -112,6 +118,89 @@ def test_what_python_writes_beyond_the_standard_is_read(tmp_path, form):
 def test_errors_name_the_place_and_the_cause(tmp_path, content, message):
     with pytest.raises(MmauditError, match=f"rows.json.*{message}"):
         list(read_rows(saved(tmp_path, content)))
+
+
+def test_a_fault_in_a_long_array_is_refused_without_reading_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_rows, "MAX_DOCUMENT_BYTES", 500)
+    with pytest.raises(MmauditError, match=r"row 30 .*not valid JSON"):
+        list(read_rows(saved(tmp_path, "[" + '{"a": 1},' * 30 + '{"a": x},' * 500)))
+
+
+_VALUES = st.recursive(
+    st.none() | st.integers(0, 9) | st.text('a{}[],:"\\\n é', max_size=6),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=6,
+)
+_FORMS = [
+    ("[", ",", "]"),
+    ("[ ", " ,\n ", "\n]\n"),
+    ("", "\n", "\n"),
+    ("", "", ""),
+    ("", "\r\n\n", ""),
+]
+
+
+@settings(max_examples=100)
+@given(
+    rows=st.lists(st.fixed_dictionaries({"a": _VALUES}), min_size=1, max_size=25),
+    form=st.sampled_from(_FORMS),
+    damage=st.none() | st.tuples(st.integers(0, 400), st.sampled_from(["", *'{}[],"1 '])),
+    dropped=st.sets(st.integers(0, 25)),
+)
+def test_any_file_is_split_as_json_reads_it_or_refused(tmp_path, rows, form, damage, dropped):
+    head, gap, tail = form
+    text = head + gap.join(map(json.dumps, rows)) + tail
+    if damage:
+        at = damage[0] % len(text)
+        text = text[:at] + damage[1] + text[at + 1 :]
+    path, rows = saved(tmp_path, text), _by_standard_library(text)
+    if rows is None:
+        with pytest.raises(MmauditError, match=r"rows\.json"):
+            list(read_rows(path))
+        return
+    assert list(read_rows(path)) == rows
+    with Rewriter(path, lambda _: tmp_path / "out") as rewriter:
+        for batch in read_batches(path):
+            rewriter.write(
+                batch, {n: None for n in range(len(batch)) if batch.start + n in dropped}
+            )
+    kept = [row for number, row in enumerate(rows) if number not in dropped]
+    assert not rows or _by_standard_library((tmp_path / "out").read_text()) == kept
+
+
+def _by_standard_library(text):
+    rows = []
+    try:
+        if text.lstrip().startswith("["):
+            rows, text = json.loads(text), ""
+        while text := text.lstrip():
+            row, end = json.JSONDecoder().raw_decode(text)
+            rows.append(row)
+            text = text[end:]
+    except ValueError:
+        return None
+    return rows if all(isinstance(row, dict) for row in rows) else None
+
+
+@pytest.mark.parametrize("text", [pa.string(), pa.large_string(), pa.string_view()])
+@pytest.mark.parametrize("listed", [pa.list_, pa.large_list, pa.list_view])
+def test_a_table_is_edited_as_its_rows_are(text, listed):
+    turn = pa.struct({"n": pa.int8(), "text": text})
+    turns = [[{"n": n, "text": f"{n}"}, None, {"n": None, "text": "x"}] for n in range(5)]
+    rows = [{"id": n, "turns": its} for n, its in enumerate([*turns, None, []])]
+    table = pa.Table.from_pylist(rows, pa.schema({"id": pa.int8(), "turns": listed(turn)}))[1:]
+    changes = {
+        0: [(("turns", 0), DELETE), (("turns", 2, "text"), "new")],
+        1: None,
+        3: [(("turns", 1), {"n": 1, "text": "whole"}), (("id",), 9)],
+    }
+    edited = edit_table(table, changes)
+    assert edited.schema == table.schema
+    assert edited.to_pylist() == [
+        edit_value(row, changes[n]) if n in changes else row
+        for n, row in enumerate(rows[1:])
+        if n != 1
+    ]
 
 
 def test_a_document_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from mmaudit.instructions.cleaning.removal import sentences_to_remove
 from mmaudit.instructions.cleaning.screening import Screened, screen, with_reasons
 from mmaudit.mentions import KnownObjects, Vocabulary
 from mmaudit.runs.decisions import Decisions
-from mmaudit.sources.conversations import Fields, read_columns
+from mmaudit.sources.conversations import Columns, Fields, read_columns
 from mmaudit.sources.records import Batch
 from mmaudit.sources.records.rewriter import Change
 
@@ -60,7 +60,8 @@ class Cleaner:
     second_check: SecondCheck | None = None
 
     def clean(self, batch: Batch) -> CleanedBatch:
-        screened, mentions = self._mentions(batch)
+        columns = read_columns(batch, self.fields)
+        screened, mentions = self._mentions(columns, len(batch))
         looked = self.second_check.check(batch, screened, mentions) if self.second_check else None
         if looked:
             screened, mentions = looked.screened, looked.mentions
@@ -84,7 +85,7 @@ class Cleaner:
             cut if self.mode == "remove-sentences" else cut.clear(), answers["text"]
         )
         removed = removed.hstack(answers.select("index", "turn")[removed["answer"]])
-        changes, emptied_answers = change_rows(batch, self.fields, answers, removed)
+        changes, emptied_answers = change_rows(batch, self.fields, columns, answers, removed)
         if self.mode == "drop-row":
             changes = dict.fromkeys(acted_on["index"])
         if looked:
@@ -110,13 +111,12 @@ class Cleaner:
             batch, screened, flags, removed, changes, emptied_answers, tables, looked
         )
 
-    def _mentions(self, batch: Batch) -> tuple[Screened, pl.DataFrame]:
-        columns = read_columns(batch, self.fields)
+    def _mentions(self, columns: Columns, rows: int) -> tuple[Screened, pl.DataFrame]:
         if isinstance(self.known, KnownObjects):
-            screened = screen(columns, len(batch), self.known.annotations)
+            screened = screen(columns, rows, self.known.annotations)
             mentions = find_absent_mentions(screened, self.known)
         else:
-            screened = screen(columns, len(batch), None)
+            screened = screen(columns, rows, None)
             mentions = find_all_mentions(screened, self.known)
         return screened, reviewed(mentions, self.decisions)
 
@@ -128,6 +128,6 @@ class Cleaner:
 
 def _ids(batch: Batch, indices: pl.Series) -> pl.Series:
     """Each row's own id, or else its number."""
-    ids = [batch.row(index).get("id") for index in indices.to_list()]
+    ids = batch.values("id", indices.to_list())
     own = pl.Series("id", [None if own is None else str(own) for own in ids], pl.String)
     return own.fill_null((indices.cast(pl.Int64) + batch.start).cast(pl.String))

@@ -1,19 +1,22 @@
 """Applying removed sentences to a batch's rows."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from mmaudit.instructions.cleaning.exchanges import edit_row
 from mmaudit.instructions.cleaning.removal import Span, says_nothing, without_spans
-from mmaudit.sources.conversations import Fields, read_conversation
+from mmaudit.sources.conversations import Columns, Fields, read_conversation
 from mmaudit.sources.records import Batch, JsonBatch
-from mmaudit.sources.records.edits import replace_string
+from mmaudit.sources.records.edits import Edit, Path, replace_string
 from mmaudit.sources.records.rewriter import Change
+
+_Texts = Iterator[tuple[str, str | None]]
 
 
 def change_rows(
-    batch: Batch, fields: Fields, answers: pl.DataFrame, removed: pl.DataFrame
+    batch: Batch, fields: Fields, columns: Columns, answers: pl.DataFrame, removed: pl.DataFrame
 ) -> tuple[dict[int, Change], int]:
     """The change to each row that loses a sentence, and how many answers are emptied."""
     spans = list(zip(removed["start"].to_list(), removed["end"].to_list(), strict=True))
@@ -21,9 +24,14 @@ def change_rows(
     changed = answers[runs["value"]].with_columns(
         first=runs["len"].cum_sum() - runs["len"], last=runs["len"].cum_sum()
     )
+    # Rows whose answers only get shorter are changed without being parsed.
+    simple = changed.filter(pl.col("part").is_not_null().all().over("index"))
+    left = _shortened(simple, spans)
     changes: dict[int, Change] = {}
     if isinstance(batch, JsonBatch):
-        changes |= _shorten_in_place(batch, changed.filter("is_plain"), spans)
+        changes |= _new_json(batch, simple, left)
+    elif columns.path_of:
+        changes |= _edits(columns.path_of, simple, left)
 
     by_row: dict[int, dict[int, list[Span]]] = defaultdict(dict)
     rest = changed.filter(~pl.col("index").is_in(list(changes)))
@@ -36,14 +44,32 @@ def change_rows(
     return changes, emptied_answers
 
 
-def _shorten_in_place(
-    batch: JsonBatch, changed: pl.DataFrame, spans: list[Span]
-) -> dict[int, bytes]:
-    """The new JSON of rows whose answers only get shorter, made without parsing the rows."""
-    written: dict[int, bytes | None] = {}
-    columns = (changed[name].to_list() for name in ("index", "text", "first", "last"))
-    for index, text, first, last in zip(*columns, strict=True):
-        row = written[index] if index in written else batch.written(index)
+def _shortened(answers: pl.DataFrame, spans: list[Span]) -> _Texts:
+    """Each answer's text, and what is left of it, if that says anything."""
+    for text, first, last in answers.select("text", "first", "last").iter_rows(buffer_size=2048):
         left = without_spans(text, spans[first:last])
-        written[index] = None if not row or says_nothing(left) else replace_string(row, text, left)
-    return {index: row for index, row in written.items() if row}
+        yield text, None if says_nothing(left) else left
+
+
+def _new_json(batch: JsonBatch, answers: pl.DataFrame, texts: _Texts) -> dict[int, bytes]:
+    rows: dict[int, bytes | None] = {}
+    indices = answers["index"].to_list()
+    for index, (start, end), (old, new) in zip(
+        indices, batch.spans[indices].tolist(), texts, strict=True
+    ):
+        row = rows[index] if index in rows else bytes(batch.data[start:end])
+        rows[index] = replace_string(row, old, new) if row and new else None
+    return {index: row for index, row in rows.items() if row}
+
+
+def _edits(
+    path_of: Callable[[int, int], Path], answers: pl.DataFrame, texts: _Texts
+) -> dict[int, list[Edit]]:
+    edits: dict[int, list[Edit]] = defaultdict(list)
+    emptied = set()
+    places = answers.select("index", "turn", "part").iter_rows()
+    for (index, turn, part), (_, new) in zip(places, texts, strict=True):
+        edits[index].append((path_of(turn, part), new))
+        if not new:
+            emptied.add(index)
+    return {index: own for index, own in edits.items() if index not in emptied}

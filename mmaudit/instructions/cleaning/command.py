@@ -2,22 +2,25 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
+from itertools import chain, islice
 from typing import Annotated, Any
 
+from mmaudit import executors
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
 from mmaudit.hardware import check_device
-from mmaudit.instructions.cleaning.batches import SECOND_TABLES, TABLES, CleanedBatch, Cleaner, Mode
+from mmaudit.instructions.cleaning.batches import SECOND_TABLES, TABLES, Cleaner, Mode
 from mmaudit.instructions.cleaning.looking import settings
 from mmaudit.instructions.cleaning.looking.pictures import Pictures
-from mmaudit.instructions.cleaning.report import Findings
-from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals
+from mmaudit.instructions.cleaning.outcomes import CleaningTask, Outcome
+from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals, add_counts
 from mmaudit.instructions.cleaning.second_totals import SecondTotals
 from mmaudit.instructions.cleaning.tables import SpooledTable
-from mmaudit.instructions.cleaning.threads import map_ahead, tuned_for_batches
+from mmaudit.instructions.cleaning.tuning import tuned_for_batches
 from mmaudit.instructions.inputs import add_inputs, check_image_root, nothing_checked, open_rows
 from mmaudit.mentions import KnownObjects, Vocabulary
 from mmaudit.mentions.sight import DetectorOption, ThresholdOption, choose_detector
+from mmaudit.parallel import usable_cores
 from mmaudit.progress import note, progress
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
@@ -26,6 +29,9 @@ from mmaudit.sources.conversations import Fields
 from mmaudit.sources.records import Batch, source_name
 from mmaudit.sources.records.rewriter import Rewriter
 from mmaudit.store import options as store_options
+
+# More would only wait for the one that reads and writes the files.
+_MOST_PROCESSES = 4
 
 
 @command
@@ -59,6 +65,8 @@ def clean_instructions(
     question_field: Annotated[str | None, Option("The field with a flat row's question.")] = None,
     answer_field: Annotated[str | None, Option("The field with a flat row's answer.")] = None,
     review: ReviewOption = None,
+    executor: executors.Executor = "local",
+    ray_address: executors.RayAddress = None,
 ) -> CleanedInstructions:
     """Remove the sentences that claim objects which are not in the image.
 
@@ -71,7 +79,7 @@ def clean_instructions(
     if has_labels and objects:
         raise MmauditError("--objects is for a run without --annotations. Leave one of them out.")
     check_device(device)
-    with new_run(output) as run, tuned_for_batches():
+    with new_run(output) as run, tuned_for_batches(), ExitStack() as stack:
         first_row, batches = open_rows(data)
         decisions = decisions_for(run, "flag", review)
         looking = settings.Looking(
@@ -81,6 +89,11 @@ def clean_instructions(
             store,
             device,
         )
+        opening = list(islice(batches, 2))
+        batches = chain(opening, batches)
+        wants_helpers = executor == "local" and len(opening) > 1 and not looking.detector
+        count = min(usable_cores(), _MOST_PROCESSES) - 1 if wants_helpers else 0
+        helpers = stack.enter_context(executors.start_helpers(count, CleaningTask.__module__))
         labels = None
         known: KnownObjects | Vocabulary
         if has_labels:
@@ -98,23 +111,25 @@ def clean_instructions(
             add_inputs(run, data, labels, as_list(vocabulary))
             run.models += looking.records()
 
-        totals, findings = Totals(), Findings(labels, fields)
+        task = CleaningTask(cleaner, is_written=run is not None)
+        totals, findings = Totals(), None
         second = SecondTotals.of(check) if check else None
-        with ExitStack() as stack:
+        stack.enter_context(executors.use_executor(executor, ray_address))
+        with ExitStack() as files:
             names = TABLES + (SECOND_TABLES if check else ())
-            tables = {name: stack.enter_context(closing(SpooledTable())) for name in names}
+            tables = {name: files.enter_context(closing(SpooledTable())) for name in names}
             rewriter = None
             if run:
-                rewriter = stack.enter_context(Rewriter(data, lambda e: run.file(f"cleaned{e}")))
-            for cleaned in stack.enter_context(closing(_cleaned(cleaner, batches))):
-                totals.add(cleaned)
-                if second and cleaned.looked:
-                    second.add(cleaned, cleaned.looked)
+                rewriter = files.enter_context(Rewriter(data, lambda e: run.file(f"cleaned{e}")))
+            for outcome in files.enter_context(closing(_outcomes(task, batches, helpers, device))):
+                add_counts(totals, outcome.totals)
+                if second and outcome.second:
+                    add_counts(second, outcome.second)
                 for name, table in tables.items():
-                    table.append(cleaned.tables[name])
-                if rewriter:
-                    rewriter.write(cleaned.batch, cleaned.changes)
-                    findings.add(cleaned)
+                    table.append(outcome.tables[name])
+                if rewriter and outcome.rows and outcome.findings:
+                    rewriter.append(outcome.rows)
+                    findings = findings + outcome.findings if findings else outcome.findings
         if not totals.checked_rows:
             raise nothing_checked(source_name(data), totals.skipped, first_row, fields, labels)
 
@@ -128,7 +143,8 @@ def clean_instructions(
             second=second,
             _tables=tables,
         )
-        if run and rewriter:
+        if run and rewriter and findings:
+            run.hash_ahead(rewriter.path.name)
             run.declare_instructions("cleaned", rewriter.path.name, image_field, images)
             for name, table in tables.items():
                 table.save(run.file(f"{name}.parquet"))
@@ -136,16 +152,22 @@ def clean_instructions(
             run.finish(
                 result,
                 counts=Counts(kept, totals.dropped_rows, totals.skipped.total()),
-                report=findings.render(result, source_name(data), pictures),
+                report=findings.render(result, source_name(data), labels, pictures),
             )
     return result
 
 
-def _cleaned(cleaner: Cleaner, batches: Iterator[Batch]) -> Generator[CleanedBatch]:
-    if cleaner.second_check:  # the detector uses every core, and only this thread hears Ctrl-C
-        yield from map(cleaner.clean, batches)
+def _outcomes(
+    task: CleaningTask,
+    batches: Iterator[Batch],
+    helpers: list[executors.Helper],
+    device: str,
+) -> Generator[Outcome]:
+    if task.cleaner.second_check:  # the detector uses every core, and shows its own progress
+        yield from executors.run_tasks(task, batches, device=device, threads=0)
         return
-    with progress("Checking rows") as advance, closing(map_ahead(cleaner.clean, batches)) as ahead:
-        for cleaned in ahead:
-            yield cleaned
-            advance(len(cleaned.batch))
+    outcomes = executors.run_tasks(task, batches, threads=1, helpers=helpers)
+    with progress("Checking rows") as advance, closing(outcomes):
+        for outcome in outcomes:
+            yield outcome
+            advance(outcome.totals.rows)

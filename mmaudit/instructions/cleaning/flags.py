@@ -70,14 +70,12 @@ def reviewed(mentions: pl.DataFrame, decisions: Decisions) -> pl.DataFrame:
 def reasons_to_spare(flags: pl.DataFrame, answers: pl.DataFrame) -> pl.Series:
     """For each flag, why its answer was probably written by a person who saw the image, or null."""
     text, question = pl.col("text"), pl.col("question")
-    text = pl.when(text.str.len_bytes() <= _LONGEST_SPARED).then(text)
-    return (
-        answers[flags["answer"]]
-        .select(
-            spared=pl.when(question.str.contains(_BOX) & text.str.contains(_REGION_LENGTH))
-            .then(pl.lit(REGION))
-            .when(question.is_not_null() & text.str.contains(_SHORT))
-            .then(pl.lit(SHORT_ANSWER))
-        )
-        .to_series()
+    is_brief = answers["text"].str.len_bytes().gather(flags["answer"]) <= _LONGEST_SPARED
+    brief = answers[flags["answer"].filter(is_brief)].select(
+        pl.when(question.str.contains(_BOX) & text.str.contains(_REGION_LENGTH))
+        .then(pl.lit(REGION))
+        .when(question.is_not_null() & text.str.contains(_SHORT))
+        .then(pl.lit(SHORT_ANSWER))
     )
+    spared = pl.Series("spared", dtype=pl.String).clear(flags.height)
+    return spared.scatter(is_brief.arg_true(), brief.to_series())

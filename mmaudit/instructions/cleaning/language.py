@@ -19,24 +19,25 @@ _FEW_CHARACTERS = 20
 def in_other_language(answers: pl.Series, questions: pl.Series) -> pl.Series:
     """For each answer. One of a few words is judged together with its question."""
     answer = pl.col("answer")
-    is_plain = answer.str.len_bytes() < answer.str.len_chars() * 1.2
-    doubtful = (
-        pl.DataFrame({"answer": answers, "question": questions})
-        .with_row_index()
-        .filter(~(answer.str.contains(" the ", literal=True) & is_plain))
-    )
-    is_short = answer.str.len_chars() < _FEW_CHARACTERS
-    text = pl.when(is_short).then(
-        pl.concat_str("question", answer, separator=" ", ignore_nulls=True)
-    )
-    english, foreign = (
-        pl.col("words").str.count_matches(f" (?:{'|'.join(words.split())}) ")
-        for words in (_ENGLISH, _FOREIGN)
-    )
+    size, length = answer.str.len_bytes(), answer.str.len_chars()
+    is_english = answer.str.contains(" the ", literal=True) & (size < length * 1.2)
+    doubtful = answers.to_frame("answer").select(~is_english).to_series().arg_true()
+    table = pl.DataFrame({"answer": answers[doubtful], "question": questions[doubtful]})
+
     # A character of Chinese says about as much as three letters.
-    by_script = answer.str.count_matches(_OTHER_SCRIPT) * 3 > answer.str.count_matches("[A-Za-z]")
-    other = doubtful.with_columns(
-        words=" "
-        + text.otherwise(answer).str.to_lowercase().str.replace_all(" ", "  ", literal=True)
-    ).filter(by_script | ((foreign >= 2) & (foreign > english)))
-    return pl.repeat(False, len(answers), eager=True).scatter(other["index"], True)
+    letters = pl.when(size > length).then(answer)
+    by_script = letters.str.count_matches(_OTHER_SCRIPT) * 3 > letters.str.count_matches("[A-Za-z]")
+    with_question = pl.concat_str("question", answer, separator=" ", ignore_nulls=True)
+    text = pl.when(length < _FEW_CHARACTERS).then(with_question).otherwise(answer)
+    table = table.select(by_script=by_script, text=" " + text.str.to_lowercase())
+    # With its spaces doubled, every word has its own two.
+    words = pl.when(pl.col("text").str.contains(_any_of(_FOREIGN))).then("text")
+    table = table.with_columns(words=words.str.replace_all(" ", "  ", literal=True))
+    english, foreign = (pl.col("words").str.count_matches(_any_of(w)) for w in (_ENGLISH, _FOREIGN))
+    is_other = table.select(pl.col("by_script") | ((foreign >= 2) & (foreign > english)))
+    other = doubtful.filter(is_other.to_series())
+    return pl.repeat(False, len(answers), eager=True).scatter(other, True)
+
+
+def _any_of(words: str) -> str:
+    return f" (?:{'|'.join(words.split())}) "

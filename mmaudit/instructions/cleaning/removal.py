@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -35,7 +35,7 @@ def sentences_to_remove(flags: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
     flags = flags.select(
         "answer", "mention", start="sentence_start", end="sentence_end", sentence="sentence"
     )
-    flagged = flags.drop("mention").unique(["answer", "start"])
+    flagged = flags.drop("mention").filter(pl.struct("answer", "start").is_first_distinct())
     rest = texts.gather(flagged["answer"]).str.slice(flagged["end"], _OPENING_CHARACTERS)
     following = flagged.select("answer", rest=rest.str.strip_chars_start())
     followed = following.filter(_depends(pl.col("rest")))["answer"].unique()
@@ -84,14 +84,15 @@ def _depends(sentence: pl.Expr) -> pl.Expr:
 def without_spans(text: str, spans: Sequence[Span]) -> str:
     """`text` less some of its sentences. Of the spaces around one, the wider break stays."""
     kept, mark = [text[: spans[0][0]]], ""
-    for (start, end), (stop, _) in pairwise([*spans, (len(text), 0)]):
-        following = text[end:stop]
+    has_markers, has_lines = "<" in text, "\n" in text
+    for number, (start, end) in enumerate(spans, 1):
+        following = text[end : spans[number][0]] if number < len(spans) else text[end:]
         if text[start] in _LIST_MARK_STARTS and (found := _LIST_MARK.match(text, start, end)):
             mark = found[0]  # for the rest of its item, if there is any
-        if "<" in text[start:end]:
+        if has_markers:
             following = "".join(IMAGE_MARKER.findall(text, start, end)) + following
         words = following.lstrip()
-        if "\n" in following and "\n" in (space := following.removesuffix(words)):
+        if has_lines and "\n" in (space := following.removesuffix(words)):
             before, mark = kept[-1].rstrip(), ""
             if before and space.count("\n") >= kept[-1].count("\n", len(before)):
                 kept[-1] = before + space

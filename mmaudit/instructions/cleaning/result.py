@@ -33,19 +33,29 @@ class Totals:
     def checked_rows(self) -> int:
         return self.rows - self.skipped.total()
 
-    def add(self, cleaned: CleanedBatch) -> None:
+    @classmethod
+    def of(cls, cleaned: CleanedBatch) -> "Totals":
         dropped = cleaned.tables["dropped"].height
-        self.rows += len(cleaned.batch)
-        self.flagged_rows += cleaned.flags["index"].n_unique()
-        self.edited_rows += len(cleaned.changes) - dropped
-        self.dropped_rows += dropped
-        self.flags += cleaned.flags.height
-        self.spared_flags += cleaned.flags["spared"].count()
-        self.excused += cleaned.tables["excused"].height
-        self.removed_sentences += cleaned.removed.height
-        self.emptied_answers += cleaned.emptied_answers
-        self.foreign_answers += cleaned.screened.foreign_answers
-        self.skipped.update(cleaned.screened.skipped["reason"].to_list())
+        return cls(
+            rows=len(cleaned.batch),
+            flagged_rows=cleaned.flags["index"].n_unique(),
+            edited_rows=len(cleaned.changes) - dropped,
+            dropped_rows=dropped,
+            flags=cleaned.flags.height,
+            spared_flags=cleaned.flags["spared"].count(),
+            excused=cleaned.tables["excused"].height,
+            removed_sentences=cleaned.removed.height,
+            emptied_answers=cleaned.emptied_answers,
+            foreign_answers=cleaned.screened.foreign_answers,
+            skipped=Counter(cleaned.screened.skipped["reason"].to_list()),
+        )
+
+
+def add_counts(total: Totals | SecondTotals, part: Totals | SecondTotals) -> None:
+    """The other fields, such as a detector's name, are the same in every part."""
+    for name, value in vars(part).items():
+        if type(value) in (int, Counter):
+            setattr(total, name, getattr(total, name) + value)
 
 
 @dataclass(frozen=True, kw_only=True)

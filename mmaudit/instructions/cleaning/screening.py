@@ -21,7 +21,7 @@ class Screened:
     """`index` is a row's position in its batch."""
 
     answers: pl.DataFrame
-    """index, turn, text, question, is_plain: the English answers of rows that can be checked."""
+    """index, turn, text, part, question: the English answers of rows that can be checked."""
     images: pl.DataFrame
     """index, name, image: the distinct images of those rows."""
     skipped: pl.DataFrame
@@ -70,9 +70,11 @@ def with_reasons(reasons: dict[int, str]) -> pl.DataFrame:
 
 
 def _matched(images: pl.DataFrame, annotations: Annotations) -> pl.DataFrame:
-    matched = annotations.match(images["name"])
+    names = images["name"].unique()
+    matched = annotations.match(names).with_columns(names)
+    matched = images.join(matched, on="name", how="left", maintain_order="left")
     checkable = annotations.checkable.gather(matched["image"])
-    return images.hstack(matched).with_columns(
+    return matched.with_columns(
         reason=pl.when(pl.col("name") == "")
         .then(pl.lit(NAMELESS))
         .when(~checkable)

@@ -30,6 +30,7 @@ _NOUNS_IN_ING = en.words(
 _AFTER_GERUND = en.nouns(
     "area lot sign rack spot space event competition contest festival class lesson station gear"
 )
+_ONLY_VERBS = en.BASE_VERBS - en.PREPOSITIONS
 _WATCHING = en.verbs("watch see let help make")
 
 # Heads that show the thing only for some classes: a truck bed does, a dog bed does not.
@@ -131,9 +132,7 @@ def _lacks_its_verb(mention: Context) -> bool:
     if not (several and mention.is_subject) or mention.word_after(1) in en.FINITE:
         return False
     clause = takewhile(lambda word: word != "," and word not in en.SUBORDINATORS, mention.after[1:])
-    has_verb = (
-        not en.FINITE.isdisjoint(clause) or mention.word_after(1) in en.BASE_VERBS - en.PREPOSITIONS
-    )
+    has_verb = not en.FINITE.isdisjoint(clause) or mention.word_after(1) in _ONLY_VERBS
     return mention.term.plural or not (has_verb or mention.word_after() in mention.vocabulary.terms)
 
 

@@ -3,7 +3,7 @@
 import re
 
 from mmaudit.mentions import english as en
-from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, spaced
+from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, only_if, spaced
 
 _HABIT = en.either(
     """often | usually | typically | generally | commonly | normally | traditionally | frequently
@@ -126,9 +126,11 @@ GENERIC = Rule(
     "generic",
     UNSPECIFIC
     & (
-        BEFORE.str.contains(rf" (?:{_HABIT}|{_FONDNESS}|most|many|where|ways?|how|in which) ")
+        only_if(UNSPECIFIC, BEFORE).str.contains(
+            rf" (?:{_HABIT}|{_FONDNESS}|most|many|where|ways?|how|in which) "
+        )
         | BEFORE.str.contains(f"^{_ACTIVITY}|^{_KIND_OF}")
-        | AFTER.str.contains(rf" (?:{_HABIT}|{_ALWAYS}) ")
+        | only_if(UNSPECIFIC, AFTER).str.contains(rf" (?:{_HABIT}|{_ALWAYS}) ")
         | (
             AFTER.str.contains(
                 rf"^(?: and [a-z]+)? (?:also )?(?:is an?|[a-z]+s you|{_BY_NATURE}|{_OF_ANIMALS}) "

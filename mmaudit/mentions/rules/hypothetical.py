@@ -3,7 +3,7 @@
 import re
 
 from mmaudit.mentions import english as en
-from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, spaced
+from mmaudit.mentions.rules.context import AFTER, BEFORE, UNSPECIFIC, Context, Rule, only_if, spaced
 
 _SUPPOSES = en.either(
     """if | unless | whether | whenever | anyone (?:with|who)
@@ -86,7 +86,7 @@ HYPOTHETICAL = Rule(
     BEFORE.str.contains(rf" {_MAY_DO} | {_INFERS} that the [a-z]* ?$")
     | UNSPECIFIC
     & (
-        BEFORE.str.contains(
+        only_if(UNSPECIFIC, BEFORE).str.contains(
             rf" (?:{_SUPPOSES}|would|should|will|{_WANTS}|{_INFERS}) |{_ADVISES}|{_UNDERTAKES}"
         )
         | AFTER.str.contains(

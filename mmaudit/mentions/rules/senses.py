@@ -119,6 +119,7 @@ _LONE_SUBJECTS = en.words(
     "sun boat ship road path river chef team person man woman child boy girl skier athlete"
 )
 _AMOUNTS = en.words("of couple bunch pair lot hundred thousand half")
+_ENDS_A_PHRASE = en.PUNCTUATION | en.LINKS | {""}
 _IRREGULAR_PLURALS = en.words("people men women children")
 
 
@@ -149,7 +150,7 @@ def _follows_its_subject(mention: Context, word: str) -> bool:
         counts = not _AMOUNTS.isdisjoint(mention.before[mention.phrase[0] :])
         is_noun = mention.is_noun(word) and not word.endswith("s")
         return word in _LONE_SUBJECTS or (just_one and is_noun and not counts)
-    if just_one or mention.word_after() in en.PUNCTUATION | en.LINKS | {""}:
+    if just_one or mention.word_after() in _ENDS_A_PHRASE:
         return False
     if word in _IRREGULAR_PLURALS:
         return True

@@ -89,7 +89,7 @@ def read_json(source: Any, name: str, classes: Sequence[str]) -> Part | pl.DataF
 
 def _decode(batch: JsonBatch, kind: type[T], name: str, what: str) -> T:
     try:
-        return msgspec.json.decode(batch.raws[0], type=kind, strict=False)
+        return msgspec.json.decode(batch.raw(0), type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise MmauditError(f"{name} cannot be read as {what}: {error}. {FORMATS}") from None
 

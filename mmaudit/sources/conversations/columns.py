@@ -1,25 +1,27 @@
 """A batch's conversations as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from operator import attrgetter
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from mmaudit.sources.conversations.fields import Fields, find_keys
-from mmaudit.sources.conversations.turns import OTHER, ROLES, Conversation, read_conversation
-from mmaudit.sources.records import Batch, JsonBatch
+from mmaudit.parallel import slices
+from mmaudit.sources.conversations.fields import Fields
+from mmaudit.sources.conversations.images import TEXT_PARTS
+from mmaudit.sources.conversations.shapes import WHOLE, Shape
+from mmaudit.sources.conversations.turns import OTHER, PART_SEPARATOR, ROLES, read_conversation
+from mmaudit.sources.records import Batch
+from mmaudit.sources.records.edits import Path
 
 _TURNS = {"index": pl.UInt32, "turn": pl.UInt32, "role": pl.String, "text": pl.String}
 _IMAGES = {"index": pl.UInt32, "name": pl.String}
 _LONGEST_NAME = 2048  # a data: URI is a whole image
 _ROWS_TO_LEARN_FROM = 20
-
-_Text = Annotated[str, msgspec.Meta(min_length=1)]
+_ROWS_AT_ONCE = 2048  # so few that their Python objects reuse the same memory
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class Columns:
     """`index` is a row's position in its batch. Both tables are in order."""
 
     turns: pl.DataFrame
-    """index, turn, role, text, and `is_plain` if the text is known to be one JSON string."""
+    """index, turn, role, text, part. `part` is null unless the text is known to be one string."""
     images: pl.DataFrame
     """index, name."""
     videos: list[int]
+    path_of: Callable[[int, int], Path] | None = None
+    """Where that string is, from `turn` and `part`."""
 
 
 def read_columns(batch: Batch, fields: Fields) -> Columns:
@@ -39,21 +43,92 @@ def read_columns(batch: Batch, fields: Fields) -> Columns:
     Most files repeat one simple shape. Rows of that shape are read several times faster, by a
     decoder made for it.
     """
-    parts = []
-    rest: Sequence[int] = range(len(batch))
-    if isinstance(batch, JsonBatch):
-        samples = (read_conversation(batch.row(i), fields) for i in rest[:_ROWS_TO_LEARN_FROM])
-        if shape := next(filter(None, (_Shape.of(sample, fields) for sample in samples)), None):
-            plain, rest = shape.read(batch)
-            if not rest:
-                return plain
-            parts.append(plain)
-    parts.append(_read_any(batch, rest, fields))
+    first_rows = range(min(len(batch), _ROWS_TO_LEARN_FROM))
+    samples = (read_conversation(batch.row(index), fields) for index in first_rows)
+    shape = next(filter(None, (Shape.of(sample, fields) for sample in samples)), None)
+    if shape is None:
+        return _read_any(batch, range(len(batch)), fields)
+    shaped, rest = _Shaped(shape), []
+    for part in slices(len(batch), _ROWS_AT_ONCE):
+        rows, unfit = shape.decode(batch, part)
+        shaped.add(rows)
+        rest += unfit
+    turns, images = shaped.tables(np.delete(np.arange(len(batch), dtype=np.uint32), rest))
+    if not rest:
+        return Columns(turns, images, [], shape.path_of)
+    others = _read_any(batch, rest, fields)
     return Columns(
-        pl.concat(part.turns for part in parts).sort("index", "turn"),
-        pl.concat(part.images for part in parts).sort("index", maintain_order=True),
-        parts[-1].videos,
+        pl.concat([turns, others.turns]).sort("index", maintain_order=True),
+        pl.concat([images, others.images]).sort("index", maintain_order=True),
+        others.videos,
+        shape.path_of,
     )
+
+
+class _Shaped:
+    """The columns of the rows that have a shape, gathered some rows at a time."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._flat_roles = shape.flat_roles
+        self._turn_counts: list[int] = []
+        self._image_counts: list[int] = []
+        self._parts: list[int | None] = []
+        self._speakers: list[pl.Series] = []
+        self._texts: list[pl.Series] = []
+        self._names: list[pl.Series] = []
+
+    def add(self, rows: list[Any]) -> None:
+        if self._flat_roles:
+            self._turn_counts += [len(self._flat_roles)] * len(rows)
+            texts = [getattr(row, role) for row in rows for role in self._flat_roles]
+            speakers = self._flat_roles * len(rows)
+        else:
+            self._turn_counts += [len(row.turns) for row in rows]
+            messages = [message for row in rows for message in row.turns]
+            texts = [message.content for message in messages]
+            speakers = [message.speaker for message in messages]
+        if list in set(map(type, texts)):
+            texts, parts = map(list, zip(*map(_text_and_part, texts), strict=True))
+            self._parts += parts
+        else:
+            self._parts += [WHOLE] * len(texts)
+
+        names = [row.image for row in rows]
+        if set(map(type, names)) == {str}:
+            self._image_counts += [1] * len(rows)
+        else:
+            lists = [name if type(name) is list else [str(name)] for name in names]
+            self._image_counts += map(len, lists)
+            names = list(chain.from_iterable(lists))
+        for column, cells in (self._speakers, speakers), (self._texts, texts), (self._names, names):
+            column.append(pl.Series(cells, dtype=pl.String))
+
+    def tables(self, indices: NDArray[np.uint32]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        speakers, texts, names = (
+            pl.concat(column, rechunk=True) for column in (self._speakers, self._texts, self._names)
+        )
+        meanings = {name: ROLES.get(name.lower(), OTHER) for name in speakers.unique()}
+        roles = speakers.replace(meanings) if meanings else speakers
+        counts = np.array(self._turn_counts, np.int64)
+        turn = np.arange(len(texts)) - np.repeat(counts.cumsum() - counts, counts)
+        turns = pl.DataFrame([indices.repeat(counts), turn, roles, texts], _TURNS, orient="col")
+        images = [
+            indices.repeat(np.array(self._image_counts, np.int64)),
+            names.str.head(_LONGEST_NAME),
+        ]
+        return (
+            turns.with_columns(part=pl.Series(self._parts, dtype=pl.Int32)),
+            pl.DataFrame(images, _IMAGES, orient="col"),
+        )
+
+
+def _text_and_part(content: Any) -> tuple[str, int | None]:
+    if type(content) is str:
+        return content, WHOLE
+    if len(content) == 1 and content[0].text is not None and content[0].type in TEXT_PARTS:
+        return content[0].text, 0
+    texts = [part.text for part in content if part.text is not None and part.type in TEXT_PARTS]
+    return PART_SEPARATOR.join(texts), None
 
 
 def _read_any(batch: Batch, indices: Sequence[int], fields: Fields) -> Columns:
@@ -68,9 +143,8 @@ def _read_any(batch: Batch, indices: Sequence[int], fields: Fields) -> Columns:
             images += (index, name[:_LONGEST_NAME])
         if conversation.has_video:
             videos.append(index)
-    return Columns(
-        _table(turns, _TURNS).with_columns(is_plain=False), _table(images, _IMAGES), videos
-    )
+    table = _table(turns, _TURNS).with_columns(part=pl.lit(None, pl.Int32))
+    return Columns(table, _table(images, _IMAGES), videos)
 
 
 def _table(cells: list[object], schema: dict[str, type[pl.DataType]]) -> pl.DataFrame:
@@ -78,94 +152,4 @@ def _table(cells: list[object], schema: dict[str, type[pl.DataType]]) -> pl.Data
     return pl.DataFrame(
         pl.Series(name, cells[column :: len(schema)], kind)
         for column, (name, kind) in enumerate(schema.items())
-    )
-
-
-@dataclass(frozen=True)
-class _Shape:
-    """Rows with a sample's keys, one field that names their images, and strings for turns."""
-
-    row_type: Any
-    has_image_list: bool
-    flat_roles: list[str]
-    """The roles of a flat row's fields. Empty for a list of turns."""
-
-    @classmethod
-    def of(cls, sample: Conversation, fields: Fields) -> "_Shape | None":
-        row, keys = sample.row, find_keys(tuple(sample.row), fields)
-        image_keys = keys.image or keys.image_id
-        if not all(key.isprintable() and not {'"', "\\"} & set(key) for key in row):
-            return None  # msgspec cannot name such a field
-        if keys.video or not image_keys or not sample.paths or not sample.images:
-            return None
-        # Only a role's first choice of key is taken, so no other key can change the reading.
-        has_image_list = isinstance(row[image_keys[0]], list)
-        image_type: Any = Annotated[list[_Text], msgspec.Meta(min_length=1)]
-        wanted = {image_keys[0]: ("image", image_type if has_image_list else _Text | int)}
-        flat_roles = []
-        if keys.turns:
-            message = row[keys.turns[0]][0] if sample.paths[0][0] == keys.turns[0] else None
-            if not isinstance(message, dict):
-                return None
-            speaker, content = "from" if "from" in message else "role", sample.paths[0][-1]
-            if set(message) != {speaker, content}:
-                return None
-            kind = _struct({speaker: ("speaker", _Text), str(content): ("text", str)})
-            wanted[keys.turns[0]] = ("turns", Annotated[list[kind], msgspec.Meta(min_length=1)])  # type: ignore[valid-type]
-        else:
-            first_keys = [*keys.question[:1], *keys.answer[:1]]
-            if sample.paths != [(key,) for key in first_keys]:
-                return None
-            wanted |= {
-                key: (role, _Text) for key, role in zip(first_keys, sample.roles, strict=True)
-            }
-            flat_roles = sample.roles
-        if len(wanted) != 1 + (len(flat_roles) or 1):  # one key was named for two roles
-            return None
-        others = {key: (f"other{n}", msgspec.Raw) for n, key in enumerate(row)}
-        return cls(_struct(others | wanted), has_image_list, flat_roles)
-
-    def read(self, batch: JsonBatch) -> tuple[Columns, list[int]]:
-        """The rows of this shape, and the positions of the others."""
-        decode = msgspec.json.Decoder(self.row_type).decode
-        rows, rest = [], []
-        for index, raw in enumerate(batch.raws):
-            try:
-                rows.append(decode(raw))
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                rest.append(index)
-        indices = np.delete(np.arange(len(batch), dtype=np.uint32), rest)
-
-        if self.flat_roles:
-            counts = np.full(len(rows), len(self.flat_roles))
-            texts = [getattr(row, role) for row in rows for role in self.flat_roles]
-            roles = pl.Series(self.flat_roles * len(rows), dtype=pl.String)
-        else:
-            counts = np.array([len(row.turns) for row in rows], np.int64)
-            messages = list(chain.from_iterable(map(attrgetter("turns"), rows)))
-            texts = list(map(attrgetter("text"), messages))
-            speakers = pl.Series(list(map(attrgetter("speaker"), messages)), dtype=pl.String)
-            meanings = {name: ROLES.get(name.lower(), OTHER) for name in speakers.unique()}
-            roles = speakers.replace(meanings) if meanings else speakers
-        turn = np.arange(len(texts)) - np.repeat(counts.cumsum() - counts, counts)
-        turns = pl.DataFrame(
-            [indices.repeat(counts), turn, roles, pl.Series(texts, dtype=pl.String)], _TURNS
-        )
-
-        names = list(map(attrgetter("image"), rows))
-        if self.has_image_list:
-            indices, names = indices.repeat(list(map(len, names))), list(chain(*names))
-        images = pl.DataFrame([indices, pl.Series(list(map(str, names)), dtype=pl.String)], _IMAGES)
-        images = images.with_columns(pl.col("name").str.head(_LONGEST_NAME))
-        return Columns(turns.with_columns(is_plain=True), images, []), rest
-
-
-def _struct(attributes: dict[str, tuple[str, Any]]) -> Any:
-    """A type with exactly these keys, from {key: (attribute, type)}."""
-    return msgspec.defstruct(
-        "Shape",
-        list(attributes.values()),
-        rename={attribute: key for key, (attribute, _) in attributes.items()},
-        forbid_unknown_fields=True,
-        gc=False,
     )

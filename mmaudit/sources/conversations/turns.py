@@ -18,6 +18,8 @@ ROLES = {
     **dict.fromkeys(("gpt", "assistant", "model", "bot", "answer", "chatgpt", "ai"), ANSWER),
 }
 _CONTENT_KEYS = ("value", "content", "text")
+MESSAGE_KEYS = {"from", "role", *_CONTENT_KEYS}
+"""All that are read of a message with a speaker."""
 _PAIR_KEYS = (("user", "assistant"), ("question", "answer"), ("human", "assistant"))
 _COCO_ID = re.compile(r"0\d{11}")
 

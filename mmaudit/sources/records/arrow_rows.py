@@ -1,9 +1,8 @@
 """Rows from Parquet, `datasets` and tables in memory. An image cell is `{bytes, path}`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +14,7 @@ from mmaudit.sources.records.batch import BATCH_ROWS, Batch, Row, T
 # Rows with images inside are large, so batches are bounded in bytes as well.
 _BATCH_BYTES = 24 << 20
 _STREAMED_ROWS = 256
+_ROWS_WORTH_SKIPPING = 8
 
 
 @dataclass
@@ -23,17 +23,26 @@ class ArrowBatch(Batch):
     start: int
     table: Any
     """A `pyarrow.Table`, with the source's schema and metadata."""
+    _converted: tuple[int, list[Row]] = field(default=(0, []), repr=False)
+    """The index of a row, and the rows from there on that were last made Python objects."""
 
     def __len__(self) -> int:
         return int(self.table.num_rows)
 
     def row(self, index: int) -> Row:
-        return self._rows[index]
+        first, rows = self._converted
+        if not 0 <= index - first < len(rows):
+            # The closer together rows are asked for, the more are converted at once.
+            is_next = 0 <= index - first - len(rows) < _ROWS_WORTH_SKIPPING
+            count = min(2 * len(rows) + 1, _STREAMED_ROWS) if is_next else 1
+            first, rows = self._converted = index, self.table.slice(index, count).to_pylist()
+        return rows[index - first]
 
-    @cached_property
-    def _rows(self) -> list[Row]:
-        rows: list[Row] = self.table.to_pylist()
-        return rows
+    def values(self, key: str, indices: Sequence[int]) -> list[Any]:
+        if not indices or key not in self.table.column_names:
+            return [None] * len(indices)
+        column = self.table[key].to_pylist()
+        return [column[index] for index in indices]
 
     def decode(self, kind: type[T]) -> list[T]:
         table = self.table

@@ -1,6 +1,7 @@
 """What every format's batch of rows can do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NoReturn, TypeVar
 
 from mmaudit.errors import MmauditError
@@ -26,6 +27,10 @@ class Batch(ABC):
     @abstractmethod
     def row(self, index: int) -> Row:
         """One row, which must not be changed."""
+
+    def values(self, key: str, indices: Sequence[int]) -> list[Any]:
+        """One field of some rows, or None where they lack it."""
+        return [self.row(index).get(key) for index in indices]
 
     def rows(self) -> list[Row]:
         return self.decode(Row)

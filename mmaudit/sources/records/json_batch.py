@@ -2,16 +2,17 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
 import msgspec
-from msgspec import Raw
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.records.batch import Batch, Row, T
-from mmaudit.sources.records.json_split import TOO_DEEP, Span
+from mmaudit.sources.records.json_split import TOO_DEEP, Spans
 
+UNFIT = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 _ROW_DECODER = msgspec.json.Decoder(Row)
 
 
@@ -21,41 +22,59 @@ class JsonBatch(Batch):
 
     source: str
     start: int
-    raws: Sequence[Raw | bytes]
-    """Each row as strict JSON."""
-    data: bytes
-    spans: list[Span]
-    """Where each row is written in `data`."""
-    piece: Span
-    """The part of `data` that is this batch's: the rows, and what surrounds them."""
     first_line: int
     """The line of the file on which `data` begins."""
     in_array: bool
+    data: memoryview | bytes
+    """The rows, and what surrounds them."""
+    spans: Spans
+    """Where each row is written in `data`."""
+    strict: list[bytes]
+    """Each row as strict JSON. Empty if they are all written so."""
 
     def __len__(self) -> int:
-        return len(self.raws)
+        return len(self.spans)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"data": bytes(self.data)}
+
+    def raw(self, index: int) -> memoryview | bytes:
+        """One row as strict JSON."""
+        if self.strict:
+            return self.strict[index]
+        return self.data[self.spans.item(index, 0) : self.spans.item(index, 1)]
+
+    def raws(self, part: slice) -> Sequence[memoryview | bytes]:
+        data = self.data
+        return self.strict[part] or [data[start:end] for start, end in self.spans[part].tolist()]
 
     def decode(self, kind: type[T]) -> list[T]:
+        with suppress(*UNFIT):
+            return self.decode_part(kind, slice(None))
         decoder = msgspec.json.Decoder(kind)
-        return [self._decoded(decoder, index) for index in range(len(self.raws))]
+        return [self._decoded(decoder, index) for index in range(len(self))]
+
+    def decode_part(self, kind: type[T], part: slice) -> list[T]:
+        """Some rows in one call, which raises one of `UNFIT` and does not tell the row."""
+        spans = self.spans[part]
+        rows = b"\n".join(self.strict[part]) or self.data[spans[0, 0] : spans[-1, 1]]
+        if self.in_array and not self.strict:
+            return msgspec.json.decode(b"".join([b"[", rows, b"]"]), type=list[kind])  # type: ignore[valid-type]
+        return msgspec.json.Decoder(kind).decode_lines(rows)
 
     def row(self, index: int) -> Row:
         return self._decoded(_ROW_DECODER, index)
 
-    def written(self, index: int) -> bytes:
-        start, end = self.spans[index]
-        return self.data[start:end]
-
     def _decoded(self, decoder: "msgspec.json.Decoder[T]", index: int) -> T:
         try:
-            return decoder.decode(self.raws[index])
+            return decoder.decode(self.raw(index))
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             self.refuse(index, error)
         except RecursionError:
             self.refuse(index, TOO_DEEP)
 
     def place(self, index: int) -> str:
-        line = self.first_line + self.data.count(b"\n", 0, self.spans[index][0])
+        line = self.first_line + bytes(self.data[: self.spans[index, 0]]).count(b"\n")
         return f"{self.source}, line {line}, row {self.start + index} (counting from 0)"
 
     @staticmethod

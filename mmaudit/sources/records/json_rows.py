@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mmaudit.errors import MmauditError
 from mmaudit.parallel import slices
 from mmaudit.sources.records.batch import BATCH_ROWS
 from mmaudit.sources.records.json_batch import JsonBatch
-from mmaudit.sources.records.json_split import Splitter, refuse_encoding
+from mmaudit.sources.records.json_split import CutShort, Splitter, refuse_encoding
 
 MAX_DOCUMENT_BYTES = 8 << 30
 """The most that is held at once, of a file in which no break between rows can be found."""
@@ -21,6 +21,7 @@ MAX_DOCUMENT_BYTES = 8 << 30
 _BLOCK_BYTES = 24 << 20
 # No string holds a raw line break and no container holds `} {`, so this is between rows.
 _LAST_LINE_BREAK = re.compile(rb"(?s).*\}[ \t\r]*\n\s*(?=\{)")
+_NEW_LINE = re.compile(b"\n")
 _FIRST_KEY = re.compile(rb'\[\s*\{\s*("[^"\\]*")')
 # What makes a piece from the middle of an array an array again, with one row too many.
 _REOPEN, _CLOSE = b"[{}", b"]"
@@ -34,31 +35,31 @@ def json_batches(file: IO[bytes], name: str, within: Sequence[str] = ()) -> Iter
         is_closed = pieces.is_array and pieces.has_more
         splitter = Splitter(data, name, row - is_reopened, line, pieces.is_array)
         try:
-            raws, spans = splitter.split(() if row or pieces.has_more else within)
-        except MmauditError:
+            spans, strict = splitter.split(() if row or pieces.has_more else within)
+        except CutShort:
             if not is_closed:
                 raise
             pieces.undo_cut(data)
             continue
-        if is_reopened:
-            del raws[0], spans[0]
-        size = len(raws) // (len(raws) // BATCH_ROWS + 1) + 1  # equal parts, none of them tiny
-        inner = (start for start, _ in spans[size::size])
+        spans, strict = spans[is_reopened:], strict[is_reopened:]
+        # Equal parts, none of them tiny.
+        size = len(spans) // (max(len(spans) // BATCH_ROWS, len(data) // 2 // _BLOCK_BYTES) + 1) + 1
+        inner = spans[size::size, 0].tolist()
         bounds = pairwise([len(_REOPEN) * is_reopened, *inner, len(data) - is_closed])
-        for at, piece in zip(range(0, len(raws), size), bounds, strict=False):
-            part = slice(at, at + size)
+        for part, (first, stop) in zip(slices(len(spans), size), bounds, strict=False):
+            piece = memoryview(data)[first:stop]
             yield JsonBatch(
-                name, row + at, raws[part], data, spans[part], piece, line, splitter.in_array
+                name, row, line, splitter.in_array, piece, spans[part] - first, strict[part]
             )
-        row += len(raws)
-        line += _line_breaks(data) if pieces.has_more else 0
+            row += part.stop - part.start
+            line += _line_breaks(piece) if pieces.has_more or part.stop < len(spans) else 0
 
 
-def _line_breaks(data: bytes) -> int:
+def _line_breaks(data: memoryview) -> int:
     """Several times as fast as `bytes.count`."""
     codes = np.frombuffer(data, np.uint8)
     return sum(
-        int(np.count_nonzero(codes[part] == ord("\n"))) for part in slices(len(data), 1 << 16)
+        int(np.count_nonzero(codes[part] == ord("\n"))) for part in slices(len(data), 1 << 22)
     )
 
 
@@ -67,9 +68,9 @@ class _Pieces:
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file, self._name = file, name
-        # A short first piece puts threads out of step, so that they seldom need the GIL at once.
-        self._block = file.read(_BLOCK_BYTES // 2)
-        self.is_array, self._row_break = _opening(self._block, name)
+        self._buffer = np.empty(_BLOCK_BYTES, np.uint8).data
+        self._block = self._read()
+        self.is_array, self._row_break = _opening(bytes(self._block[:65536]), name)
         self._start = b""
         """What the next piece begins with."""
         self.has_more = True
@@ -78,12 +79,12 @@ class _Pieces:
         piece, cut = io.BytesIO(), None
         piece.write(self._start)
         self._start = b""
-        while not cut and (block := self._block or self._file.read(_BLOCK_BYTES)):
-            self._block = b""
-            may_break = len(block) >= _BLOCK_BYTES // 2 and (self.is_array or b"\n" in block)
+        while not cut and (block := self._block or self._read()):
+            self._block = block[:0]
+            may_break = len(block) == _BLOCK_BYTES and (self.is_array or _NEW_LINE.search(block))
             if self._row_break and may_break:
                 cut = self._row_break.match(block)
-            piece.write(memoryview(block)[: cut.end() if cut else None])
+            piece.write(block[: cut.end() if cut else None])
             if piece.tell() > MAX_DOCUMENT_BYTES:
                 raise MmauditError(
                     f"{self._name} is one JSON document of more than {MAX_DOCUMENT_BYTES >> 30} "
@@ -95,6 +96,10 @@ class _Pieces:
         self.has_more = cut is not None
         return piece.getvalue()
 
+    def _read(self) -> memoryview:
+        """Valid until the next read: fresh memory would cost more than the reading does."""
+        return self._buffer[: cast(io.BufferedIOBase, self._file).readinto(self._buffer)]
+
     def undo_cut(self, piece: bytes) -> None:
         """The cut may have been within a row. Take all the rest, where any error is a real one."""
         self._start = piece.removesuffix(_CLOSE) + self._start.removeprefix(_REOPEN)
@@ -103,7 +108,7 @@ class _Pieces:
 
 def _opening(block: bytes, name: str) -> tuple[bool, re.Pattern[bytes] | None]:
     """Whether the file is an array, and what finds the last break between its rows in a block."""
-    text = block[:65536].removeprefix(codecs.BOM_UTF8).lstrip()
+    text = block.removeprefix(codecs.BOM_UTF8).lstrip()
     if b"\0" in block[:4]:
         refuse_encoding(name)
     if text[:1] not in (b"[", b"{", b""):

@@ -5,14 +5,16 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
 
 from mmaudit.errors import MmauditError
 from mmaudit.sources.files import local_path
+from mmaudit.sources.records.arrow_edits import edit_table
 from mmaudit.sources.records.arrow_rows import ArrowBatch
 from mmaudit.sources.records.batch import Batch
-from mmaudit.sources.records.edits import Edit, edit_json, edit_value
+from mmaudit.sources.records.edits import Edit, edit_json
 from mmaudit.sources.records.json_batch import JsonBatch
 
 Change = Sequence[Edit] | bytes | None
@@ -20,8 +22,66 @@ Change = Sequence[Edit] | bytes | None
 Changes = Mapping[int, Change]
 """By position in a batch."""
 
-_BUFFER_BYTES = 1 << 22
 _EXTENSION = re.compile(r"(?i)(\.[a-z][a-z0-9]{0,7})?(\.gz)?(?=$|\?)")
+
+
+@dataclass(frozen=True)
+class _JsonRows:
+    """Of the gaps around a dropped row the first is kept, so that commas and brackets fit."""
+
+    in_array: bool
+    head: bytes
+    """What comes before the batch's first row."""
+    body: bytes
+    """From the first row that is kept to the last."""
+    gap: bytes | None
+    """What follows `body`, if the batch's last row is dropped."""
+    tail: bytes
+    """What follows the batch's last row."""
+
+
+@dataclass(frozen=True)
+class _ArrowRows:
+    source: str
+    table: Any
+
+
+Rewritten = _JsonRows | _ArrowRows
+
+
+def rewrite(batch: Batch, changes: Changes) -> Rewritten:
+    """The batch with its changes made, for `Rewriter.append`. Any thread or worker can do this."""
+    if isinstance(batch, JsonBatch):
+        return _rewrite_json(batch, changes)
+    assert isinstance(batch, ArrowBatch)
+    edits = {index: e for index, e in changes.items() if not isinstance(e, bytes)}
+    return _ArrowRows(batch.source, edit_table(batch.table, edits))
+
+
+def _rewrite_json(batch: JsonBatch, changes: Changes) -> _JsonRows:
+    data, (starts, ends) = batch.data, batch.spans.T.tolist()
+    kept = len(batch)
+    while kept and changes.get(kept - 1, ()) is None:
+        kept -= 1
+    pieces: list[memoryview | bytes] = []
+    at = starts[0]
+    for index, change in sorted(changes.items()):
+        if index >= kept:
+            break
+        start, end = starts[index], ends[index]
+        if change is None:
+            change, end = b"", starts[index + 1]
+        elif not isinstance(change, bytes):
+            change = edit_json(bytes(data[start:end]), change) if change else bytes(data[start:end])
+        pieces += (data[at:start], change)
+        at = end
+    return _JsonRows(
+        batch.in_array,
+        head=bytes(data[: starts[0]]),
+        body=b"".join([*pieces, data[at : ends[kept - 1]]]) if kept else b"",
+        gap=bytes(data[ends[kept - 1] : starts[kept]]) if 0 < kept < len(batch) else None,
+        tail=bytes(data[ends[-1] :]),
+    )
 
 
 class Rewriter:
@@ -46,37 +106,38 @@ class Rewriter:
         self._open.__exit__(*error)
 
     def write(self, batch: Batch, changes: Changes) -> None:
-        if isinstance(batch, JsonBatch):
-            self._json = self._json or self._start_json(batch)
-            self._json.write(batch, changes)
-        elif isinstance(batch, ArrowBatch):
-            self._parquet = self._parquet or self._start_parquet(batch)
-            if not batch.table.schema.equals(self._parquet.schema):
-                raise MmauditError(
-                    f"{batch.source} has other columns or types than the files before it. "
-                    "Clean the files one at a time."
-                )
-            self._parquet.write_table(_changed_table(batch, changes))
+        self.append(rewrite(batch, changes))
 
-    def _start_json(self, batch: JsonBatch) -> "_JsonWriter":
-        self.path = self._path_for(self._extension or (".json" if batch.in_array else ".jsonl"))
-        file: Any = self._open.enter_context(self.path.open("wb", _BUFFER_BYTES))
+    def append(self, rows: Rewritten) -> None:
+        if isinstance(rows, _JsonRows):
+            self._json = self._json or self._start_json(rows.in_array)
+            self._json.write(rows)
+            return
+        self._parquet = self._parquet or self._start_parquet(rows.table.schema)
+        if not rows.table.schema.equals(self._parquet.schema):
+            raise MmauditError(
+                f"{rows.source} has other columns or types than the files before it. "
+                "Clean the files one at a time."
+            )
+        self._parquet.write_table(rows.table)
+
+    def _start_json(self, in_array: bool) -> "_JsonWriter":
+        self.path = self._path_for(self._extension or (".json" if in_array else ".jsonl"))
+        file: Any = self._open.enter_context(self.path.open("wb"))
         if self.path.suffix.lower() == ".gz":
             file = self._open.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
-        writer = _JsonWriter(file, batch.in_array)
+        writer = _JsonWriter(file, in_array)
         self._open.callback(writer.finish)
         return writer
 
-    def _start_parquet(self, batch: ArrowBatch) -> Any:
+    def _start_parquet(self, schema: Any) -> Any:
         import pyarrow.parquet as pq
 
         self.path = self._path_for(self._extension or ".parquet")
-        return self._open.enter_context(pq.ParquetWriter(self.path, batch.table.schema))
+        return self._open.enter_context(pq.ParquetWriter(self.path, schema))
 
 
 class _JsonWriter:
-    """Of the gaps around a dropped row the first is kept, so that commas and brackets fit."""
-
     def __init__(self, file: IO[bytes], in_array: bool) -> None:
         self.file = file
         self.in_array = in_array
@@ -86,45 +147,17 @@ class _JsonWriter:
         self.tail = b""
         """What follows the last row read."""
 
-    def write(self, batch: JsonBatch, changes: Changes) -> None:
-        data, gap, tail, at = batch.data, self.gap, self.tail, batch.piece[0]
-        write = self.file.write
-        for index, (start, end) in enumerate(batch.spans):
-            if gap is None:
-                gap = tail + data[at:start]
-            tail, at = b"", end
-            change = changes.get(index, ())
-            if change is None:
-                continue
-            if not isinstance(change, bytes):
-                change = edit_json(data[start:end], change) if change else data[start:end]
-            write(gap + change)
-            gap, self.has_rows = None, True
-        self.gap, self.tail = gap, data[at : batch.piece[1]]
+    def write(self, rows: _JsonRows) -> None:
+        if self.gap is None:
+            self.gap = self.tail + rows.head
+        if rows.body:
+            self.file.write(self.gap)
+            self.file.write(rows.body)
+            self.gap, self.has_rows = rows.gap, True
+        self.tail = rows.tail
 
     def finish(self) -> None:
         if self.has_rows:
             self.file.write(self.tail)
         elif self.in_array:
             self.file.write((self.gap or b"") + self.tail)
-
-
-def _changed_table(batch: ArrowBatch, changes: Changes) -> Any:
-    import pyarrow as pa
-
-    table, rows = batch.table, list(map(batch.row, range(len(batch))))
-    columns = set()
-    for index, edits in changes.items():
-        if edits and not isinstance(edits, bytes):
-            rows[index] = edit_value(rows[index], edits)
-            columns |= {str(path[0]) for path, _ in edits}
-    for name in columns:
-        field = table.schema.field(name)
-        values = [row[name] for row in rows]
-        table = table.set_column(
-            table.schema.get_field_index(name), field, pa.array(values, field.type)
-        )
-    dropped = sorted(index for index, edits in changes.items() if edits is None)
-    # By slices, which unlike a filter work for every column type.
-    bounds = zip([0, *(index + 1 for index in dropped)], [*dropped, len(rows)], strict=True)
-    return pa.concat_tables(table.slice(start, end - start) for start, end in bounds)

@@ -2,31 +2,13 @@
 
 import gc
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import polars as pl
 
-from mmaudit import parallel
-
-A = TypeVar("A")
-B = TypeVar("B")
-
-# One batch's Python runs while another's polars does. More threads would only wait for the GIL.
-_THREADS = 2
 _OBJECTS_BETWEEN_SEARCHES = 2_000_000
 _SECONDS_BETWEEN_SWITCHES = 0.0003
-
-
-def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Generator[B]:
-    """As `map`, but working on the next few items meanwhile. Closing it cancels them."""
-    pool = ThreadPoolExecutor(_THREADS)
-    try:
-        yield from parallel.map_ahead(pool, function, items, ahead=_THREADS + 1)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
