@@ -1,0 +1,92 @@
+"""Every feature through the command, Python and a pipeline, on a small and a large input.
+
+python -m benchmarks.interfaces [WORKLOAD ...]
+
+It prints the rows of the table in docs/speed.md. Each run has an empty store. The command and the
+pipeline are whole processes, and the pipeline also makes its release. Python's time is the call's.
+"""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.timing import time_mmaudit, time_python
+
+
+def write(name, size, folder):
+    """The inputs, then the same call as a command line, as arguments and as a pipeline."""
+    from benchmarks import workloads
+    from mmaudit.catalog import load_command
+    from mmaudit.command import as_list, parameters, plain
+
+    folder = Path(folder)
+    command, arguments = getattr(workloads, name)(folder, int(size))
+    arguments, line = plain(arguments), command.split()
+    for parameter in parameters(load_command(command)):
+        for value in as_list(arguments.get(parameter.name)):
+            if value is False:
+                line.append(f"--no-{parameter.flag[2:]}")
+            else:
+                line += [value] if parameter.positional else [parameter.flag, value]
+    (folder / "call.json").write_text(json.dumps([command, arguments, line]))
+
+    # A pipeline must build a dataset, and a scorer builds none.
+    (folder / "tiny").mkdir()
+    filler, its_arguments = workloads.tokenize_actions(folder / "tiny", 100)
+    steps = {"tiny": {"command": filler} | plain(its_arguments)}
+    steps["timed"] = {"command": command} | {k.replace("_", "-"): v for k, v in arguments.items()}
+    recipe = {"name": "timed", "version": "1.0.0", "steps": steps}
+    (folder / "pipeline.yaml").write_text(json.dumps(recipe))
+
+
+def call(folder):
+    import mmaudit
+    from mmaudit.catalog import function_name
+
+    command, arguments, _ = json.loads(Path(folder, "call.json").read_text())
+    function, start = getattr(mmaudit, function_name(command)), time.perf_counter()
+    function(**arguments, output=Path(folder, "called"))
+    print(time.perf_counter() - start)
+
+
+def listed():
+    from benchmarks.workloads import WORKLOADS
+
+    print(json.dumps({function.__name__: sizes for function, sizes in WORKLOADS.items()}))
+
+
+def in_child(function, *arguments):
+    return time_python("-m", "benchmarks.interfaces", f"--{function.__name__}", *arguments)
+
+
+def cells(name, size, folder):
+    def with_store(number, run, *arguments):
+        os.environ["MMAUDIT_STORE"] = str(folder / f"store-{number}")
+        return run(*arguments)
+
+    with_store(0, in_child, write, name, size, folder)
+    line = json.loads((folder / "call.json").read_text())[2]
+    command = with_store(1, time_mmaudit, *line, "-o", folder / "run")
+    python = float(with_store(2, in_child, call, folder).stdout)
+    pipeline = with_store(3, time_mmaudit, "run", folder / "pipeline.yaml", "-o", folder / "out")
+    return f"{command.seconds:.1f}, {python:.1f}, {pipeline.seconds:.1f} | {command.peak_gib:.2f}"
+
+
+def main(names):
+    for name, (unit, *sizes) in json.loads(in_child(listed).stdout).items():
+        if name in names or not names:
+            row = []
+            for size in sizes:
+                with tempfile.TemporaryDirectory() as folder:
+                    row.append(f"{size:,} | {cells(name, size, Path(folder))}")
+            print(f"| {name} | {unit} | {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] and sys.argv[1].startswith("--"):
+        globals()[sys.argv[1][2:]](*sys.argv[2:])
+    else:
+        main(sys.argv[1:])

@@ -1,0 +1,232 @@
+"""An input of any size for each feature. None is one that its feature was tuned on.
+
+Each function writes its files to a folder, and gives the command with its arguments.
+"""
+
+import json
+import random
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+import polars as pl
+from PIL import Image
+
+import mmaudit
+from benchmarks import leakage_text, vectors
+from benchmarks.cleaning import OBJECTS, SENTENCE_END, SHARED
+from mmaudit.sources.records import read_rows
+
+SMALL_CLIP = "timm/vit_base_patch32_clip_224.openai"
+SMALL_SSL = "timm/vit_small_patch14_dinov2.lvd142m"
+SMALL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+INSTANCES = SHARED / "tiny-coco/annotations/instances_train2017.json"
+
+
+def lines(path, rows):
+    with path.open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+    return path
+
+
+@cache
+def _sentences():
+    sentences = defaultdict(list)
+    for path in sorted((SHARED / "captions").iterdir()):
+        for row in read_rows(path):
+            sentences[row["image_id"]] += SENTENCE_END.split(row["text"])
+    return sentences
+
+
+def descriptions(count):
+    """(image id, one to five sentences that models wrote about it)."""
+    chance, images = random.Random(8), list(_sentences())
+    for image in chance.choices(images, k=count):
+        yield image, " ".join(chance.choices(_sentences()[image], k=chance.randint(1, 5)))
+
+
+def chat(folder, count):
+    def row(image, text):
+        turns = [("user", "<image>What do you see?"), ("assistant", text)]
+        messages = [{"role": role, "content": content} for role, content in turns]
+        return {"messages": messages, "images": [f"COCO_val2014_{image:012}.jpg"]}
+
+    return lines(folder / "chat.jsonl", (row(*pair) for pair in descriptions(count)))
+
+
+def photos(folder, count, seed=0):
+    """Crops of VOC photos, some of which overlap."""
+    folder.mkdir()
+    chance, sources = random.Random(seed), sorted(SHARED.glob("voc-multiformat/images/*.jpg"))
+    for k in range(count):
+        image = Image.open(chance.choice(sources))
+        x, y = (chance.randrange(side // 2) for side in image.size)
+        image.crop((x, y, x + image.width // 2, y + image.height // 2)).save(folder / f"{k}.jpg")
+    return folder
+
+
+def choice_questions(count):
+    chance = random.Random(8)
+    for k in range(count):
+        options = {letter: f"thing {chance.randrange(9999)}" for letter in "ABCD"}
+        yield {"index": k, "question": f"Which is in view {k}?", "answer": "ABCD"[k % 4]} | options
+
+
+def replies(questions, seed):
+    chance, forms = random.Random(seed), ("{0}", "({0}) {1}", "I think it is {1}.", "Answer: {0}.")
+    for row in questions:
+        letter = chance.choice("ABCD")
+        yield row | {"prediction": chance.choice(forms).format(letter, row[letter])}
+
+
+def embed(folder, count):
+    return "embed", {"corpus": photos(folder / "photos", count), "model": SMALL_CLIP}
+
+
+def mine_photos(folder, count):
+    models = {"clip_model": SMALL_CLIP, "ssl_model": SMALL_SSL}
+    return "mine-blind-pairs", {"corpus": photos(folder / "photos", count)} | models
+
+
+def mine_vectors(folder, count):
+    shape = np.load(SHARED / "embeddings/photos_clip_l14.npy")
+    paths = {f"{role}_embeddings": folder / f"{role}.npy" for role in ("clip", "ssl")}
+    for path, made in zip(
+        paths.values(), vectors.synthesize(shape, count, "clustered", 8), strict=True
+    ):
+        np.save(path, made)
+    return "mine-blind-pairs", paths
+
+
+def mix_features(folder, count):
+    mmaudit.mine_blind_pairs(**mine_vectors(folder, count)[1], output=folder / "pairs")
+    return "mix-features", {"pairs_run": folder / "pairs"}
+
+
+def clean_instructions(folder, count):
+    return "clean-instructions", {"data": chat(folder, count), "annotations": OBJECTS}
+
+
+def build_preferences(folder, count):
+    return "build-preferences", clean_instructions(folder, count)[1]
+
+
+def select_counterexamples(folder, count):
+    return "select-counterexamples", clean_instructions(folder, count)[1]
+
+
+def ground(folder, count):
+    captions = json.loads(INSTANCES.with_name("captions_train2017.json").read_text())["annotations"]
+    data = lines(folder / "captions.jsonl", random.Random(8).choices(captions, k=count))
+    return "ground", {"data": data, "annotations": INSTANCES, "style": "qwen-vl"}
+
+
+def score_chair(folder, count):
+    rows = ({"image_id": image, "caption": text} for image, text in descriptions(count))
+    return "score chair", {"captions": lines(folder / "c.jsonl", rows), "annotations": OBJECTS}
+
+
+def build_pope(folder, count):
+    return "build-pope", {"annotations": OBJECTS, "size": count, "seed": 8}
+
+
+def score_pope(folder, count):
+    chance, forms = random.Random(8), ("Yes", "no.", "Yes, I see a {}.", "I cannot find any {}.")
+    questions = [
+        {"question_id": k, "image": f"{k // 6}.jpg", "label": ("yes", "no")[k % 2]}
+        | {"text": f"Is there a cup{k % 80} in the image?"}
+        for k in range(count)
+    ]
+    answers = (
+        {"question_id": k, "text": chance.choice(forms).format(f"cup{k % 80}")}
+        for k in range(count)
+    )
+    files = lines(folder / "q.jsonl", questions), lines(folder / "a.jsonl", answers)
+    return "score pope", dict(zip(("questions", "answers"), files, strict=True))
+
+
+def score_choices(folder, count):
+    rows = replies(choice_questions(count), 0)
+    return "score choices", {"answers": lines(folder / "answers.jsonl", rows)}
+
+
+def score_mmvp(folder, count):
+    table = pl.read_csv(SHARED / "mmvp/Questions.csv")
+    table = pl.concat([table] * (count // 300)).with_columns(lndex=pl.int_range(pl.len()) + 1)
+    table.write_csv(folder / "Questions.csv")
+    answers = list(read_rows(SHARED / "mmvp/answers_llava15.jsonl")) * (count // 300)
+    numbered = (row | {"question_id": k + 1} for k, row in enumerate(answers))
+    files = folder / "Questions.csv", lines(folder / "answers.jsonl", numbered)
+    return "score mmvp", dict(zip(("questions", "answers"), files, strict=True))
+
+
+def build_mmstar(folder, count):
+    questions = list(choice_questions(count))
+    blind = [lines(folder / f"blind-{k}.jsonl", replies(questions, k)) for k in range(8)]
+    return "build-mmstar", {"questions": lines(folder / "q.jsonl", questions), "blind": blind}
+
+
+def leaked_text(folder, count):
+    def rows(count, seed):
+        made = leakage_text.made_up(count, seed)
+        return ({"id": k, "question": q, "answer": a} for k, (q, a) in enumerate(made))
+
+    benchmark, train = (
+        lines(folder / f"{seed}.jsonl", rows(size, seed))
+        for size, seed in ((count // 100, 8), (count, 9))
+    )
+    return "check-leakage", {"benchmark": benchmark, "against": train}
+
+
+def leaked_images(folder, count):
+    benchmark, train = photos(folder / "test", count // 10, 1), photos(folder / "train", count)
+    return "check-leakage", {"benchmark": benchmark, "against": train}
+
+
+def ask(folder, count):
+    images = photos(folder / "photos", count // 6)
+    rows = (
+        {"question_id": k, "image": f"{k // 6}.jpg", "text": f"Is there a {thing} in the image?"}
+        for k, thing in zip(range(count), leakage_text.THINGS * count, strict=False)
+    )
+    arguments = {"questions": lines(folder / "q.jsonl", rows), "images": images}
+    return "ask", arguments | {"model": SMALL_VLM, "tiles": False, "max_tokens": 4}
+
+
+def visual_contribution(folder, count):
+    images = photos(folder / "photos", count)
+    rows = (
+        {"image": f"{k}.jpg", "caption": x[:200]} for k, (_, x) in enumerate(descriptions(count))
+    )
+    arguments = {"data": lines(folder / "rows.jsonl", rows), "images": images}
+    return "visual-contribution", arguments | {"model": SMALL_VLM, "tiles": False}
+
+
+def tokenize_actions(folder, count):
+    actions = np.random.default_rng(8).standard_t(5, (count, 7)).astype(np.float32)
+    pl.DataFrame({"action": actions}).write_parquet(folder / "steps.parquet")
+    return "tokenize-actions", {"data": folder / "steps.parquet"}
+
+
+WORKLOADS = {
+    embed: ("images", 20, 200),
+    mine_photos: ("images", 20, 200),
+    mine_vectors: ("rows", 2_000, 100_000),
+    mix_features: ("rows", 2_000, 100_000),
+    clean_instructions: ("rows", 2_000, 1_000_000),
+    score_chair: ("captions", 500, 50_000),
+    build_preferences: ("rows", 2_000, 100_000),
+    select_counterexamples: ("rows", 2_000, 200_000),
+    ground: ("captions", 2_000, 200_000),
+    build_pope: ("images", 50, 5_000),
+    build_mmstar: ("questions", 1_500, 50_000),
+    score_pope: ("answers", 3_000, 90_000),
+    score_choices: ("answers", 1_500, 50_000),
+    score_mmvp: ("answers", 300, 3_000),
+    leaked_text: ("training rows", 10_000, 1_000_000),
+    leaked_images: ("training images", 10, 100),
+    ask: ("questions", 6, 60),
+    visual_contribution: ("rows", 1, 10),
+    tokenize_actions: ("steps", 10_000, 10_000_000),
+}
+"""What each counts, and its small and its large size."""
