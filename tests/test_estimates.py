@@ -5,7 +5,7 @@ import datasets
 import polars as pl
 import pytest
 
-from mmaudit import embed, estimates
+from mmaudit import ask, check_leakage, embed, estimates
 from mmaudit.estimates import Meter
 from mmaudit.sources.corpus import Corpus
 from tests.tiny_models import encoded, picture, write_pictures
@@ -54,6 +54,17 @@ def test_a_dry_run_stops_early_writes_no_run_and_keeps_its_sample(
     assert embed(photos, model=tiny_clip, store=store).encoded == {"fp32": 180}
     grown = sum(path.stat().st_size for path in store.rglob("*") if path.is_file()) - before
     assert estimate["disk_bytes"] == pytest.approx(grown, rel=0.3)
+
+
+def test_asking_and_leakage_have_dry_runs_too(tiny_vlm, tiny_ssl, tmp_path, monkeypatch):
+    monkeypatch.setattr(estimates, "SAMPLE_SECONDS", 0)
+    few, many = (write_pictures(tmp_path / str(n), range(n)) for n in (12, 100))
+    options = {"store": tmp_path / "store", "dry_run": True, "output": tmp_path / "run"}
+    for left in (7, 2):  # the second run passes what the first has stored
+        estimate = ask(few, model=tiny_vlm, caption=True, max_tokens=1, **options)
+        assert (estimate.sampled, estimate.items) == (5, left)
+    assert check_leakage(few, against=many, model=tiny_ssl, **options).items == 80
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize("kind", ["tar", "tar.gz", "parquet", "jsonl", "dataset"])

@@ -111,7 +111,8 @@ class LeakFinder:
         if ours.images.is_empty() or train.images.is_empty():
             return ours, train, COPIES.to_frame()
         if ours.has_a_file and train.has_a_file:
-            ours, train = ours.scanned(self._encoder), train.scanned(self._encoder)
+            # The larger side first, so that the estimate is of it.
+            train, ours = train.scanned(self._encoder), ours.scanned(self._encoder)
         else:
             ours, train = (s if s.has_a_file else s.scanned(None) for s in (ours, train))
         for inventory in (ours, train):

@@ -9,6 +9,7 @@ from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, Result, as_list, command
 from mmaudit.copies import options
 from mmaudit.errors import MmauditError
+from mmaudit.estimates import DryRun, Estimate, end_dry_run
 from mmaudit.executors import use_executor
 from mmaudit.reports import render
 from mmaudit.runs import Counts, Run, decisions_for, new_run
@@ -66,7 +67,8 @@ def check_leakage(
     review: ReviewOption = None,
     executor: executors.Executor = "local",
     ray_address: executors.RayAddress = None,
-) -> Leakage:
+    dry_run: DryRun = False,
+) -> Leakage | Estimate:
     """Find a benchmark's images and questions in a training set, and write it without them.
 
     Images leak as identical files, as edited copies or by their COCO or Visual Genome ids.
@@ -88,6 +90,7 @@ def check_leakage(
             Side.each(against, against_images, image_column),
             decisions_for(run, "leak", review),
         )
+        end_dry_run("rows", found.rows.height)
         if fail_above is not None and found.having("unchecked").height == found.rows.height:
             raise MmauditError(
                 f"No row of {ours.name} could be checked, so --fail-above cannot be judged: "

@@ -180,8 +180,8 @@ def _step(key: Node, node: Node, scope: Scope, steps_folder: Path) -> Step:
 
     folder = steps_folder / name
     scope.later.remove(name)
-    # A command with --dry-run writes to a folder only then.
-    writes = arguments.get("dry_run", "dry-run" not in options)
+    # `publish` writes to a folder only in a dry run, and the others only outside one.
+    writes = arguments.get("dry_run", False) == (command == "publish")
     for parameter in declared:
         if writes and isinstance(parameter.role, Output):
             arguments[parameter.name] = str(folder)

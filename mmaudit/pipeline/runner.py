@@ -99,7 +99,7 @@ class Runner:
                 step.arguments.get(parameter.name),
             )
             locations = []
-            if isinstance(role, Input) and role.is_cache:
+            if (isinstance(role, Input) and role.is_cache) or name in ("executor", "ray-address"):
                 continue
             if isinstance(role, Input):
                 locations = as_list(value)

@@ -3,15 +3,17 @@
 import time
 import uuid
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
+from mmaudit.estimates import Meter
 from mmaudit.models.chat import ChatModel, Decoding, Prompt, Reply, Scene
 from mmaudit.models.chat.exchange import digest
 from mmaudit.parallel import batched
-from mmaudit.progress import note, progress
+from mmaudit.progress import note
 from mmaudit.store.files import add_file, stored_files
 
 _SECONDS_BETWEEN_SAVES = 5
@@ -25,7 +27,7 @@ class CachedAnswers:
         self.reused = 0
         self._model, self._store, self._refresh = model, store, refresh
 
-    def answer(self, scenes: Iterable[Scene], decoding: Decoding) -> Iterator[list[Reply]]:
+    def answer(self, scenes: Iterable[Scene], decoding: Decoding) -> Generator[list[Reply]]:
         folder = self._store / "answers" / digest(self._model.identity(), decoding)[:16]
         stored = {} if self._refresh else _read(folder)
         waiting: deque[list[str]] = deque()
@@ -86,20 +88,27 @@ def answer_all(
     found: dict[tuple[str, Prompt], Reply] = {}
     waiting: deque[tuple[str, list[Prompt]]] = deque()
 
-    def scenes(advance: Callable[[int], None]) -> Iterator[Scene]:
+    def scenes(meter: Meter) -> Iterator[Scene]:
         for key, images in read(list(by_key)):
             if isinstance(images, str):
                 found.update({(key, prompt): Reply(failure=images) for prompt in by_key[key]})
-                advance(len(by_key[key]))
+                meter.passed(len(by_key[key]))
                 continue
             by_length = sorted(by_key[key], key=lambda prompt: len(prompt.text))
             for prompts in batched(by_length, _MOST_PROMPTS_IN_SCENE):
                 waiting.append((key, prompts))
                 yield Scene(images, prompts)
 
-    with progress("Asking", sum(map(len, by_key.values()))) as advance:
-        for replies in answers.answer(scenes(advance), decoding):
+    total, reused = sum(map(len, by_key.values())), answers.reused
+    with (
+        Meter("Asking", "questions", total) as meter,
+        closing(answers.answer(scenes(meter), decoding)) as answered,
+    ):
+        for replies in answered:
             key, prompts = waiting.popleft()
             found.update(zip(((key, prompt) for prompt in prompts), replies, strict=True))
-            advance(len(replies))
+            stored, reused = answers.reused - reused, answers.reused
+            meter.passed(stored)
+            if new := len(replies) - stored:
+                meter.worked(new, len(msgspec.json.encode(replies)) * new // len(replies))
     return [found[pair] for pair in asked]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from mmaudit import executors
 from mmaudit.command import Input, Location, Option, Output, command
 from mmaudit.errors import MmauditError
+from mmaudit.estimates import DryRun, Estimate, end_dry_run
 from mmaudit.models.chat import ChatModel, Contrast, Decoding, LocalModel, Reply, ServedModel
 from mmaudit.models.chat.exchange import digest
 from mmaudit.models.chat.local import BATCH_SIZE
@@ -81,8 +82,9 @@ def ask(
     ray_address: executors.RayAddress = None,
     store: Store = None,
     refresh: Annotated[bool, Option("Ask again what the store already has.")] = False,
+    dry_run: DryRun = False,
     output: Annotated[Location | None, Output()] = None,
-) -> Asked:
+) -> Asked | Estimate:
     """Run questions through a model, with the real image, none, or a noised one.
 
     Answers are kept in the store as they come, so a stopped run goes on where it was.
@@ -94,7 +96,7 @@ def ask(
         raise MmauditError("A server decides on tiles itself. Leave out --no-tiles.")
     if server and executor != "local":
         raise MmauditError("A server does the work itself. Use --concurrency, not --executor.")
-    with new_run(output) as run, executors.use_executor(executor, ray_address):
+    with new_run(output) as run, executors.use_executor(executor, ray_address, device):
         if caption:
             sheet = caption_sheet(questions, images, instruction or CAPTION_PROMPT)
         else:
@@ -121,6 +123,7 @@ def ask(
 
         cached = CachedAnswers(asked, open_store(store), refresh=refresh)
         replies, images_hash = _replies(cached, sheet, mode, settings)
+        end_dry_run("questions", len(replies))
         answers = _table(sheet, replies, mode)
         failed = answers.drop_nulls("failure").select(id="question_id", reason="failure")
         if failed.height == answers.height:
