@@ -1,14 +1,16 @@
 """`mine-blind-pairs` on users' own vectors, against FAISS's flat range search.
 
-python -m benchmarks.vectors PHOTO_VECTORS.npy [--rows 200000] [--shape clustered]
+python -m benchmarks.vectors PHOTO_VECTORS.npy [--rows 200000] [--shape clustered] [--modes ...]
 
 PHOTO_VECTORS.npy holds CLIP vectors of ordinary photos, whose mean and covariance shape the data.
 """
 
 import argparse
 import json
+import resource
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +18,20 @@ import numpy as np
 from benchmarks.timing import time_mmaudit, time_python
 
 CLIP_MIN, SSL_MAX = 0.95, 0.6
+ROWS_AT_ONCE = 4096
+MODES = {"exact": (), "approximate": ("--approximate",), "ray": ("--executor", "ray")}
 
 
 def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def synthesize(photos, rows, shape, seed):
-    """CLIP and DINOv2 stand-ins. One row in fifty has a twin, on either side of both bounds."""
-    random = np.random.default_rng(seed)
+def synthesize(photos, clip, ssl, shape, seed):
+    """Fill `clip` and `ssl`. One row in fifty has a twin, on either side of both bounds.
+
+    A CLIP twin differs as two other rows do, which is harder for an index than even noise is.
+    """
+    random, rows = np.random.default_rng(seed), len(clip)
     mean, centred = photos.mean(axis=0), photos - photos.mean(axis=0)
 
     def normal(count, width):
@@ -33,86 +40,141 @@ def synthesize(photos, rows, shape, seed):
     def like_photos(count):
         return normal(count, len(photos)) @ centred / np.float32(len(photos) ** 0.5)
 
-    if shape == "isotropic":
-        clip = normal(rows, photos.shape[1])
-    elif shape == "unclustered":
-        clip = mean + like_photos(rows)
-    else:  # topics of unequal size; two rows of one have a cosine near 0.8
-        topics = like_photos(max(1, rows // 100))
-        weights = random.lognormal(size=len(topics))
-        topic = random.choice(len(topics), rows, p=weights / weights.sum())
-        clip = (
-            mean + np.float32(0.6**0.5) * topics[topic] + np.float32(0.4**0.5) * like_photos(rows)
-        )
-    clip, ssl = unit(clip), unit(normal(rows, 1024))
+    topics = like_photos(max(1, rows // 100))
+    weights = random.lognormal(size=len(topics))
+    for start in range(0, rows, ROWS_AT_ONCE):
+        count = min(ROWS_AT_ONCE, rows - start)
+        if shape == "isotropic":
+            block = normal(count, clip.shape[1])
+        elif shape == "unclustered":
+            block = mean + like_photos(count)
+        else:  # topics of unequal size; two rows of one have a cosine near 0.8
+            topic = random.choice(len(topics), count, p=weights / weights.sum())
+            block = mean + 0.6**0.5 * topics[topic] + 0.4**0.5 * like_photos(count)
+        clip[start : start + count] = unit(block)
+        ssl[start : start + count] = unit(normal(count, ssl.shape[1]))
+
+    if shape == "duplicated":  # a fifth of the rows are near-copies, up to a thousand of one image
+        copies = random.permutation(rows)[: rows // 5]
+        sizes = random.zipf(2, len(copies)).clip(max=1000)
+        sources = np.repeat(random.integers(rows, size=len(sizes)), sizes)[: len(copies)]
+        for vectors in (clip, ssl):
+            noise = unit(normal(len(copies), vectors.shape[1]))
+            vectors[copies] = unit(vectors[sources] + np.float32(0.1) * noise)
     originals, twins = random.permutation(rows)[: rows // 100 * 2].reshape(2, -1)
     for vectors, (low, high) in ((clip, (0.92, 0.99)), (ssl, (0.3, 0.9))):
         cosine = random.uniform(low, high, (len(twins), 1))
-        noise = unit(normal(len(twins), vectors.shape[1]))
+        noise = normal(len(twins), vectors.shape[1])
+        if vectors is clip:
+            noise = np.subtract(*clip[random.integers(rows, size=(2, len(twins)))]) + 1e-6 * noise
+        noise = unit(noise - np.vecdot(noise, vectors[originals])[:, None] * vectors[originals])
         vectors[twins] = unit(cosine * vectors[originals] + (1 - cosine**2) ** 0.5 * noise)
-    return clip, ssl
 
 
 def flat_pairs(clip, ssl_of, queries=None):
     """The plain way. `ssl_of(rows)` gives the self-supervised vectors of those rows."""
+    return timed_flat_pairs(clip, ssl_of, queries)[0]
+
+
+def timed_flat_pairs(clip, ssl_of, queries):
+    """The seconds are those of the search alone, which is all that grows with the queries."""
     import faiss
 
     index = faiss.IndexFlatIP(clip.shape[1])
     index.add(clip)
+    start = time.perf_counter()
     limits, _, b = index.range_search(clip[:queries], CLIP_MIN)
+    seconds = time.perf_counter() - start
     a = np.repeat(np.arange(len(limits) - 1), np.diff(limits.astype(np.int64)))
     a, b = a[a < b], b[a < b]
     blind = np.einsum("ij,ij->i", ssl_of(a), ssl_of(b)) < SSL_MAX
-    return sorted(zip(a[blind].tolist(), b[blind].tolist(), strict=True))
+    return sorted(zip(a[blind].tolist(), b[blind].tolist(), strict=True)), seconds
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
     parser.add_argument("--rows", type=int, default=200_000)
-    parser.add_argument("--shape", choices=["clustered", "unclustered", "isotropic"])
+    parser.add_argument("--shape", choices=["clustered", "unclustered", "isotropic", "duplicated"])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--queries", type=int, help="Time flat search on so many, and scale.")
+    parser.add_argument(
+        "--queries", type=int, default=4096, help="Flat search is scaled from them."
+    )
+    parser.add_argument("--modes", nargs="*", choices=MODES, default=["exact", "approximate"])
+    parser.add_argument("--cap", type=float, help="GiB of RLIMIT_DATA for mmaudit.")
+    parser.add_argument("--keep", type=Path, help="A folder in which the vectors stay for reuse.")
     parser.add_argument("--part", choices=["make", "flat"], help=argparse.SUPPRESS)
-    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     parser.set_defaults(shape="clustered")
     options = parser.parse_args()
 
     if options.part == "make":
-        made = synthesize(np.load(options.photos), options.rows, options.shape, options.seed)
-        for name, vectors in zip(("clip", "ssl"), made, strict=True):
-            np.save(options.folder / name, vectors)
+        make(options)
     elif options.part == "flat":
-        clip, ssl = (np.load(options.folder / f"{n}.npy", mmap_mode="r") for n in ("clip", "ssl"))
-        print(json.dumps(flat_pairs(clip, ssl.__getitem__, options.queries)))
+        clip, ssl = (np.load(path, mmap_mode="r") for path in vector_files(options))
+        print(json.dumps(timed_flat_pairs(clip, ssl.__getitem__, options.queries)))
     else:
-        compare(options)
+        with tempfile.TemporaryDirectory(dir=options.keep) as folder:
+            options.keep = options.keep or Path(folder)
+            compare(options, Path(folder))
 
 
-def compare(options):
+def vector_files(options):
+    name = f"{options.shape}-{options.rows}-{options.seed}"
+    return [options.keep / f"{name}-{role}.npy" for role in ("clip", "ssl")]
+
+
+def make(options):
+    photos, paths = np.load(options.photos), vector_files(options)
+    made = [
+        np.lib.format.open_memmap(f"{path}.part", "w+", np.float32, (options.rows, width))
+        for path, width in zip(paths, (photos.shape[1], 1024), strict=True)
+    ]
+    synthesize(photos, *made, options.shape, options.seed)
+    for path in paths:
+        Path(f"{path}.part").rename(path)
+
+
+def time_capped(gib, *arguments):
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (int(gib * 2**30), limits[1]) if gib else limits)
+    try:
+        return time_mmaudit(*arguments)
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
+
+
+def compare(options, folder):
+    part = ("-m", "benchmarks.vectors", *sys.argv[1:], "--keep", options.keep, "--part")
+    clip, ssl = vector_files(options)
+    if not ssl.exists():
+        time_python(*part, "make")
+    timings = {
+        mode: time_capped(
+            options.cap,
+            *("mine-blind-pairs", "--clip-embeddings", clip, "--ssl-embeddings", ssl),
+            *("-o", folder / mode, "--store", folder / f"{mode}-store", *MODES[mode]),
+        )
+        for mode in options.modes
+    }
+    if not timings:
+        return
     import polars as pl
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        part = ("-m", "benchmarks.vectors", *sys.argv[1:], "--folder", folder, "--part")
-        time_python(*part, "make")
-        clip, ssl = folder / "clip.npy", folder / "ssl.npy"
-        ours = time_mmaudit(
-            *("mine-blind-pairs", "--clip-embeddings", clip, "--ssl-embeddings", ssl),
-            *("-o", folder / "run"),
-        )
-        flat = time_python(*part, "flat")
-        queries = options.queries or options.rows
-        found = pl.read_parquet(folder / "run" / "pairs.parquet").select("id_a", "id_b")
-        same = sorted(found.filter(pl.col("id_a") < queries).rows()) == [
-            tuple(pair) for pair in json.loads(flat.stdout)
-        ]
-        vectors_gib = (clip.stat().st_size + ssl.stat().st_size) / 2**30
-    flat_seconds = flat.seconds * options.rows / queries
-    print(f"{options.rows:,} {options.shape} rows, {found.height:,} pairs, same pairs: {same}")
-    print(f"mmaudit      {ours}, of which {vectors_gib:.2f} GiB are the mapped vectors")
-    print(f"flat search  {flat_seconds:.1f} s, from {queries:,} queries")
-    print(f"ratio        {flat_seconds / ours.seconds:.1f}")
+    queries = min(options.queries, options.rows)
+    expected, seconds = json.loads(time_python(*part, "flat").stdout)
+    flat_seconds = seconds * options.rows / queries
+    print(f"{options.rows:,} {options.shape} rows")
+    print(f"flat search  {flat_seconds:.0f} s, from {queries:,} queries with {len(expected)} pairs")
+    tables = {mode: pl.read_parquet(folder / mode / "pairs.parquet") for mode in timings}
+    for mode, found in tables.items():
+        sampled = sorted(map(list, found.filter(pl.col("id_a") < queries)["id_a", "id_b"].rows()))
+        print(f"{mode:12} {timings[mode]}, ratio {flat_seconds / timings[mode].seconds:.0f}")
+        print(f"{'':12} {found.height:,} pairs, the same as flat's: {sampled == expected}")
+        if mode != "exact" and "exact" in tables:
+            shared = found.join(tables["exact"], on=found.columns).height
+            print(f"{'':12} {shared:,} of the exact search's {tables['exact'].height:,}")
+        for recall in json.loads(timings[mode].stdout)["recall"]:
+            print(f"{'':12} {recall}")
 
 
 if __name__ == "__main__":

@@ -89,8 +89,9 @@ def _scan(
     base: Part, queries: Part, near_each_block: Iterable[Rows], floor: float, search: Search
 ) -> Iterator[tuple[Rows, Rows]]:
     for block, near in zip(base.blocks(), near_each_block, strict=True):
-        if base.narrow is not None and queries.narrow is not None and near.size:
+        if base.narrow is not None and queries.narrow is not None:
             near = near[_best(base.narrow[block], queries.narrow, near) > floor]
+            near = near[_best(base.wide[block], queries.wide, near) > floor]
         for part in slices(len(near), TILE_PAIRS // (block.stop - block.start)):
             j, i = search(queries.wide.take(near[part], axis=0), base.wide[block], floor)
             yield block.start + i, near[part][j]
