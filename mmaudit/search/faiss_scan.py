@@ -16,7 +16,7 @@ Search = Callable[[Floats, Floats, float], tuple[Rows, Rows]]
 """(queries, base, floor) -> the positions of every pair whose product is above the floor."""
 
 _TOP_K = 128
-_PRODUCTS_IN_CACHE = 1 << 18
+_PRODUCTS_IN_CACHE = 1 << 19
 _card = threading.Lock()  # FAISS's resources are not thread-safe
 
 

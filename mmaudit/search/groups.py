@@ -112,6 +112,8 @@ class Side:
                 self._files[name].append(array)
 
     def part(self, k: int) -> Part:
+        if not self._files:
+            return Part(self.vectors[self.groups[k].rows].unit(), self.groups[k].ends)
         arrays = {name: file[self._places[k]] for name, file in self._files.items()}
         part = Part(ends=self.groups[k].ends, **arrays)
         return replace(part, centres=self._centres[k]) if self._centres else part

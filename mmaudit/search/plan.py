@@ -10,7 +10,7 @@ import xxhash
 
 from mmaudit.progress import progress
 from mmaudit.search import cells
-from mmaudit.search.cells import Part, Quantizer, cell_count
+from mmaudit.search.cells import CellNumbers, Part, Quantizer, cell_count
 from mmaudit.search.groups import Group, Side, cut
 from mmaudit.search.kept import KeptTiles, RowFinder
 from mmaudit.search.sketch import choose_projection
@@ -115,7 +115,15 @@ class Plan:
         """Sketch every row, group the new ones, and lay the sketches out by group."""
         if self._is_prepared:
             return
-        projection = choose_projection(self._left.vectors, self._right.vectors, self._floor)
+        self._is_prepared = True
+        # Probed cells are about twice the usual size.
+        scanned = 2 * cells.PROBES / cell_count(self._fewest_rows) if self._approximate else 1
+        left, right = self._left.vectors, self._right.vectors
+        projection = choose_projection(left, right, self._floor, scanned)
+        if projection.axes is None and not self._approximate and not self._kept:
+            for side in self._sides:  # scratch files would only repeat the vectors
+                self._add_groups(side, np.arange(len(side.vectors)), None, projection.width)
+            return
         prunes = projection.axes is not None and not self._dense and not self._approximate
         new = {side: side.ungrouped() for side in self._sides}
         new_rows = sum(map(len, new.values()))
@@ -127,15 +135,11 @@ class Plan:
                 quantizer = Quantizer(sources, cell_count(min(new_rows, self._fewest_rows)))
             del sources
             for side, rows in new.items():
-                if quantizer:
-                    probes = cells.PROBES if self._approximate else 1
-                    cell = side.assign(rows, quantizer, probes, advance)
-                else:
-                    cell = np.zeros(len(rows), np.uint16)
-                    advance(len(rows))
-                self._add_groups(side, cut(rows, cell, self._group_rows(projection.width)))
+                probes = cells.PROBES if self._approximate else 1
+                cell = side.assign(rows, quantizer, probes, advance) if quantizer else None
+                advance(0 if quantizer else len(rows))
+                self._add_groups(side, rows, cell, projection.width)
                 side.arrange(None if self._dense else projection.scan_width, with_centres=prunes)
-        self._is_prepared = True
 
     def _group_rows(self, width: int) -> int:
         most = _DENSE_GROUP_ROWS if self._dense else _GROUP_ROWS
@@ -143,7 +147,9 @@ class Plan:
         share = -(-max(len(side.vectors) for side in self._sides) // _FEWEST_GROUPS)
         return most if self._dense else min(most, max(share, _FEWEST_GROUP_ROWS))
 
-    def _add_groups(self, side: Side, groups: Iterator[Group]) -> None:
+    def _add_groups(self, side: Side, rows: Rows, cell: CellNumbers | None, width: int) -> None:
+        cell = np.zeros(len(rows), np.uint16) if cell is None else cell
+        groups = cut(rows, cell, self._group_rows(width))
         if self._kept is None:
             side.groups += groups
             return

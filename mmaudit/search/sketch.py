@@ -34,8 +34,10 @@ class Projection:
         return unit if self.axes is None else sketch(unit @ self.axes, self.width)
 
 
-def choose_projection(left: Vectors, right: Vectors, floor: float) -> Projection:
-    """What makes the join cheapest on a sample."""
+def choose_projection(
+    left: Vectors, right: Vectors, floor: float, scanned: float = 1
+) -> Projection:
+    """What makes the join cheapest on a sample, if cells leave the share `scanned` of the pairs."""
     width = left.width
     if len(left) * len(right) < _FEWEST_PAIRS * max(1, width / 768) ** 2:
         return Projection(width)
@@ -51,7 +53,7 @@ def choose_projection(left: Vectors, right: Vectors, floor: float) -> Projection
 
     enough = (size for size in _WIDE if size < width and false_rate(size) <= _MOST_FALSE_RATE)
     wide = next(enough, width)
-    narrow = _cheapest_scan(wide, false_rate)
+    narrow = _cheapest_scan(wide, lambda size: false_rate(size) / scanned)
     if wide == width and narrow is None:
         return Projection(width)
     return Projection(wide, np.ascontiguousarray(axes[:, :wide]), narrow)

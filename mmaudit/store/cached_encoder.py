@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from mmaudit.estimates import Later, Meter, no_later_stages
 from mmaudit.hardware import Precision
 from mmaudit.models import ImageModel
+from mmaudit.parallel import slices
 from mmaudit.progress import note
-from mmaudit.search import Vectors
+from mmaudit.search import Rows, Vectors
 from mmaudit.sources.corpus import Corpus, ImageBytes, total_size
+from mmaudit.sources.row_file import RowFile
 from mmaudit.store.layout import model_folder
 from mmaudit.store.shards import Shards, load_vectors
 
@@ -35,6 +37,7 @@ _STEP = 1.2
 
 _FEW_IMAGES = 16  # are encoded in fp32 sooner than a fast network is prepared and checked
 _TRIAL_IMAGES, _GPU_TRIAL_IMAGES = 4, 64
+_MOST_ROWS_IN_MEMORY = 32_768
 _MOST_COMPARED = 20_000
 
 MEMORY_PER_IMAGE = 1000
@@ -96,18 +99,25 @@ class CachedEncoder:
 
     def places(self, hashes: pl.Series) -> pl.DataFrame:
         """sha256, file, row and precision of each hash's best vector, in the order given."""
-        wanted = hashes.to_frame("sha256")
-        indexes = [
-            shards.index.join(wanted, on="sha256", how="semi").with_columns(precision=pl.lit(name))
-            for name, shards in self._shards.items()
+        found = [
+            self._shards[name]
+            .places(hashes.gather(at))
+            .with_columns(precision=pl.lit(name), at=pl.Series(at))
+            for name, at in self._by_precision(hashes).items()
         ]
-        best = pl.concat(indexes).unique("sha256", keep="first")
-        places = wanted.join(best, on="sha256", how="left", maintain_order="left")
-        assert not places["file"].has_nulls(), "vectors were read before they were encoded"
-        return places
+        return hashes.to_frame("sha256").hstack(pl.concat(found).sort("at").drop("at"))
 
     def vectors(self, hashes: pl.Series) -> Vectors:
-        return Vectors.of(load_vectors(self.places(hashes)), f"The store's {self.folder}")
+        """Each hash's best vector. Many are copied to a scratch file, in the order given."""
+        name = f"The store's {self.folder}"
+        first = load_vectors(self.places(hashes[:_MOST_ROWS_IN_MEMORY]))
+        if len(first) == len(hashes):
+            return Vectors.of(first, name)
+        file = RowFile.temporary(first.dtype, (len(hashes), first.shape[1]), self.folder)
+        file.write(0, first)
+        for part in slices(len(hashes), len(first), len(first)):
+            file.write(part.start, load_vectors(self.places(hashes[part])))
+        return Vectors.of(file, name)
 
     def allowance(self, hashes: pl.Series) -> float:
         """How far the angle between two of these images' vectors may be from the fp32 angle.
@@ -116,7 +126,7 @@ class CachedEncoder:
         error ever measured if that is more.
         """
         allowance = 0.0
-        for precision in set(self.places(hashes)["precision"].unique()) - {"fp32"}:
+        for precision in self._by_precision(hashes).keys() - {"fp32"}:
             errors = np.append(self.errors(precision), 0)
             usual = max(_USUAL_ERROR[precision], float(np.quantile(errors, 0.9, method="higher")))
             allowance = max(allowance, 2 * usual, float(errors.max()))
@@ -125,10 +135,8 @@ class CachedEncoder:
 
     def errors(self, precision: Precision) -> NDArray[np.float64]:
         """Angles between the `precision` and fp32 vectors of the images that have both."""
-        both = self._shards[precision].index.join(self._shards["fp32"].index, on="sha256")
-        both = both.sort("sha256").head(_MOST_COMPARED)
-        rough = load_vectors(both.select("file", "row"))
-        exact = load_vectors(both.select(file="file_right", row="row_right"))
+        both = self._shards[precision].places_in_both(self._shards["fp32"], _MOST_COMPARED)
+        rough, exact = map(load_vectors, both)
         return np.asarray(
             2 * np.arcsin(np.linalg.norm(rough - exact, axis=1).clip(0, 2) / 2), float
         )
@@ -138,6 +146,15 @@ class CachedEncoder:
         from mmaudit.models.encoder import Encoder
 
         return Encoder(self.model, self._device)
+
+    def _by_precision(self, hashes: pl.Series) -> dict[Precision, Rows]:
+        """The positions of the hashes whose best vector has each precision."""
+        found, rest = {}, np.arange(len(hashes))
+        for name, shards in self._shards.items():
+            if (held := shards.holds(hashes.gather(rest))).any() or name == "fp32":
+                found[name], rest = rest[held], rest[~held]
+        assert not rest.size, "vectors were read before they were encoded"
+        return found
 
     def _holds(self, hashes: pl.Series, *, exact: bool) -> NDArray[np.bool_]:
         """Whether each has a vector at least as good as is asked for."""

@@ -1,7 +1,6 @@
 """One model's vectors at one precision: `NAME.npy`, with its rows' hashes in `NAME.parquet`."""
 
 import errno
-import functools
 import io
 import itertools
 import os
@@ -69,13 +68,6 @@ class Shards:
         keys = self._index.common_keys(other._index, most)
         return self._places(keys), other._places(keys)
 
-    @functools.cached_property
-    def index(self) -> pl.DataFrame:
-        """sha256, file and row of every vector. It takes five times the memory of the rest."""
-        tables = (pl.read_parquet(self._folder / f"{n}.parquet", glob=False) for n in self._names)
-        hashes = pl.concat([pl.DataFrame(schema={"sha256": pl.String}), *tables]).unique()
-        return hashes.hstack(self.places(hashes["sha256"]))
-
     @contextmanager
     def writing(self) -> Iterator["_Writer"]:
         written: dict[str, pl.Series] = {}
@@ -113,7 +105,6 @@ class Shards:
         self._index.add(pl.DataFrame(rows))
         self._names += shards
         self._seen.update(shards)
-        vars(self).pop("index", None)
 
     def _read(self, name: str) -> pl.Series | None:
         try:

@@ -28,6 +28,7 @@ def small(monkeypatch):
         "sources.npy._MOST_BYTES_IN_MEMORY": 0,
         "sources.npy._NUMBERS_AT_ONCE": 10_000,
         "sources.row_file._MOST_BYTES_IN_MEMORY": 1000,
+        "store.cached_encoder._MOST_ROWS_IN_MEMORY": 64,
         "pairs.command._FEW_ROWS": 0,
         "pairs.mining._SAMPLE_IMAGES": 100,
         "pairs.recall._FEWEST_SAMPLED": 120,
