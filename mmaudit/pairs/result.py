@@ -14,6 +14,7 @@ from mmaudit.pairs.ranking import Pairs, as_table
 from mmaudit.pairs.recall import Recall
 from mmaudit.parallel import slices
 from mmaudit.reports import count
+from mmaudit.runs.writer import write_parquet
 from mmaudit.sources.row_file import RowFile
 
 _PAIRS_AT_ONCE = 1 << 19
@@ -40,6 +41,9 @@ class PairTable:
             yield pl.DataFrame([*ids, pairs["clip_cosine"], pairs["ssl_cosine"]])
 
     def write(self, path: Path) -> None:
+        if len(self) <= _PAIRS_AT_ONCE:  # spares loading pyarrow
+            write_parquet(path, self.whole)
+            return
         from pyarrow.parquet import ParquetWriter
 
         tables = (batch.to_arrow() for batch in self.batches())
