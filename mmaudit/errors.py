@@ -36,6 +36,8 @@ def explain_os_error(error: OSError) -> MmauditError:
     # Polars and Arrow raise OSError without an errno, and name it in the text.
     named = re.search(r"(?:os error|errno) (\d+)", str(error))
     code = error.errno or (int(named[1]) if named else 0)
+    if re.fullmatch(r"\d+ requested and \d+ written", str(error)):  # all that numpy says
+        return MmauditError(f"The disk took only part of a file. {_REMEDIES[errno.ENOSPC]}")
     place = f"{error.filename}: " if error.filename else ""
     remedy = _REMEDIES.get(code, "Check the path and the connection, then run again.")
     return MmauditError(f"{place}{error.strerror or error}. {remedy}")

@@ -6,8 +6,8 @@ import polars as pl
 
 from mmaudit.copies.leaks import Leaks
 from mmaudit.copies.sides import WRAPPERS, Side
-from mmaudit.copies.sides.row_images import with_images_in_place
 from mmaudit.runs import ImageColumn, Run, TableRecord
+from mmaudit.sources.harnesses import with_images_in_place
 from mmaudit.sources.records.rewriter import Rewriter
 from mmaudit.sources.tables import Table
 
@@ -46,7 +46,7 @@ def _write_records(run: Run, side: Side, leaked: set[int]) -> Path:
 
 def _write_grid(run: Run, side: Side, table: Table, leaked: pl.Series) -> Path:
     is_kept = ~pl.int_range(table.rows.height, eager=True).is_in(leaked.implode())
-    kept = with_images_in_place(table, is_kept).filter(is_kept)
+    kept = with_images_in_place(table, among=~is_kept).filter(is_kept)
     if not table.is_grid:
         run.write_table("cleaned", kept)
         return run.file("cleaned.parquet")

@@ -23,7 +23,7 @@ _KINDS = {
     "rows": "Rows with images.",
 }
 _METHODS = {
-    "mine_blind_pairs": "Every pair with a cosine above `clip_min` in the contrastive encoder and "
+    "mine_blind_pairs": "Pairs with a cosine above `clip_min` in the contrastive encoder and "
     "below `ssl_max` in the self-supervised one (Tong et al., 2024, *Eyes Wide Shut?*).",
     "clean_instructions": "Answers were searched for claims of objects that the image's "
     "annotations lack. Annotations miss objects, so some flagged claims were true.",

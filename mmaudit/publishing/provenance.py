@@ -1,18 +1,21 @@
 """How a dataset was made, in a form that may be published."""
 
 import os
+import posixpath
 from collections.abc import Callable, Iterable
 
 import msgspec
 
 from mmaudit.errors import MmauditError
 from mmaudit.publishing.privacy import public_record
+from mmaudit.remote.mirror import can_be_mirrored
 from mmaudit.runs import Manifest, TableRecord
 from mmaudit.runs.dataset import Dataset, DatasetRow, content_id
-from mmaudit.runs.manifest import StepRecord
+from mmaudit.runs.manifest import MANIFEST, InputRecord, StepRecord
+from mmaudit.sources.files import is_remote, open_binary
 
-# Where things were written says nothing about what they are.
-_PLACES = ("output", "store")
+# Where things were computed and written says nothing about what they are.
+_PLACES = ("output", "store", "executor", "ray_address", "dry_run")
 
 
 def checked_content_id(
@@ -26,7 +29,18 @@ def checked_content_id(
 
 
 def public_steps(manifest: Manifest) -> list[StepRecord]:
-    """A release's steps, or else the run itself as one step."""
+    return [_public(step) for step in _steps(manifest, seen=[])]
+
+
+def _steps(manifest: Manifest, seen: list[Manifest]) -> list[StepRecord]:
+    """A release's steps. Or else the run itself, after the runs whose files it read."""
+    if manifest.release:
+        return manifest.release.steps
+    steps = []
+    for maker in filter(None, map(_maker, manifest.inputs)):
+        if maker not in seen:
+            seen.append(maker)
+            steps += _steps(maker, seen)
     own = StepRecord(
         name=manifest.command.replace("_", "-"),
         command=manifest.command,
@@ -36,7 +50,21 @@ def public_steps(manifest: Manifest) -> list[StepRecord]:
         counts=manifest.counts,
         summary=manifest.summary,
     )
-    return [_public(step) for step in (manifest.release.steps if manifest.release else [own])]
+    return [*steps, own]
+
+
+def _maker(given: InputRecord) -> Manifest | None:
+    """Of the run that wrote this very file, if that is still where it was read."""
+    if is_remote(given.location) and not can_be_mirrored(given.location):
+        return None
+    folder, name = posixpath.split(given.location)
+    try:
+        with open_binary(posixpath.join(folder, MANIFEST)) as file:
+            manifest = msgspec.json.decode(file.read(), type=Manifest)
+    except (OSError, MmauditError, msgspec.DecodeError):
+        return None
+    written = manifest.outputs.get(name)
+    return manifest if written and written.sha256 == given.sha256 else None
 
 
 def _public(step: StepRecord) -> StepRecord:

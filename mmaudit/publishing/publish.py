@@ -1,7 +1,6 @@
 """Publishing a run's dataset on the Hugging Face Hub."""
 
 import re
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +11,7 @@ from mmaudit.command import Input, Location, Option, Output, Result, command, cu
 from mmaudit.errors import MmauditError, without_tokens
 from mmaudit.progress import note
 from mmaudit.publishing.contents import Request
+from mmaudit.publishing.scratch import scratch_folder
 from mmaudit.remote import with_urls
 from mmaudit.reports import count
 from mmaudit.runs import SKIPPED_SCHEMA
@@ -175,8 +175,7 @@ def _to_hub(dataset: Dataset, request: Request, public: bool) -> Published:
 
 
 def _uploaded(tree: "Tree", request: Request, repository: "Repository") -> Published:
-    with tempfile.TemporaryDirectory(prefix="mmaudit-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
 
         def send(name: str) -> None:
             repository.upload(folder, name)

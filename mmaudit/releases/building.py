@@ -15,13 +15,13 @@ from mmaudit.releases.lineage import trace
 from mmaudit.releases.steps import FinishedStep, Label, with_names
 from mmaudit.releases.survey import Survey, survey
 from mmaudit.reports import render
-from mmaudit.runs.dataset import Dataset, open_dataset
+from mmaudit.runs.dataset import Dataset, open_dataset, reader
 from mmaudit.runs.destination import REVIEW, staged
 from mmaudit.runs.manifest import MANIFEST, Manifest, ReleaseRecord, StepRecord, write_json
 from mmaudit.runs.writer import describe_files, write_parquet
 
 IMAGES = "release/images.parquet"
-UNREAD = "release/unread_images.parquet"
+UNREAD = f"{reader.UNREAD}.parquet"
 LINEAGE = "release/lineage.parquet"
 PIPELINE = "release/pipeline.yaml"
 STEPS = "release/steps"

@@ -1,13 +1,30 @@
-"""Flattening the sample logs of lmms-eval. VLMEvalKit's result files are plain tables already."""
+"""What is peculiar to the harnesses' tables: lmms-eval's sample logs, and VLMEvalKit's images."""
 
 import json
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
+from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.records import Row
 from mmaudit.sources.tables import Table, frame_of_records
 
 LMMS_EVAL_COLUMNS = ("doc_id", "filtered_resps")
+
+
+def from_holders(cells: pl.Series, ids: pl.Series, among: pl.Series | bool = True) -> pl.Series:
+    """In VLMEvalKit's files, a short cell is the index of the row that holds the images."""
+    holds = cells.str.strip_chars_start("[\"'").str.contains(INLINE_IMAGE).fill_null(False) & among
+    return cells.replace(dict(zip(ids.filter(holds), cells.filter(holds), strict=True)))
+
+
+def with_images_in_place(table: Table, among: pl.Series | bool = True) -> pl.DataFrame:
+    """The table's rows, none of which relies for its image on a row `among` these."""
+    column, ids = table.find("image"), table.find("index")
+    if not column or not ids or table.rows[column].dtype != pl.String:
+        return table.rows
+    return table.rows.with_columns(from_holders(table.rows[column], table.ids(ids), among))
 
 
 def unpack_lmms_eval(table: Table) -> Table:

@@ -1,5 +1,8 @@
 """Which shard and row holds each image's vector, in 24 bytes a vector."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
 
 _SCHEMA = pl.Schema({"key": pl.UInt128, "shard": pl.UInt32, "row": pl.UInt32})
@@ -7,7 +10,7 @@ _SCHEMA = pl.Schema({"key": pl.UInt128, "shard": pl.UInt32, "row": pl.UInt32})
 
 def keys_of(hashes: pl.Series) -> pl.Series:
     """Half of a SHA-256. Among 10^12 images, two share it with a chance of 10^-15."""
-    return hashes.str.head(32).str.to_integer(base=16, dtype=pl.UInt128).alias("key")
+    return hashes.str.head(32).str.to_integer(base=16, dtype=pl.UInt128, strict=False).alias("key")
 
 
 class ShardIndex:
@@ -15,15 +18,30 @@ class ShardIndex:
 
     def __init__(self) -> None:
         self._tables: list[pl.DataFrame] = []
+        self._shards = 0
 
-    def add(self, rows: pl.DataFrame) -> None:
-        """`rows` has key, shard and row. Where a key repeats, the first place counts."""
-        if rows.is_empty():
-            return
-        table = rows.cast(_SCHEMA).sort("key", maintain_order=True)
-        while self._tables and self._tables[-1].height <= 2 * table.height:
-            table = self._tables.pop().merge_sorted(table, "key", maintain_order=True)
-        self._tables.append(table.rechunk())
+    def add(self, keys: pl.Series, lengths: Sequence[int]) -> None:
+        """Shards' keys, end to end. Shards count from 0, and a key's first place counts."""
+        numbers = self._shards + np.arange(len(lengths), dtype=np.uint32)
+        rows = np.concatenate([np.arange(length, dtype=np.uint32) for length in lengths])
+        self._shards += len(lengths)
+        table = pl.DataFrame(
+            [keys, pl.Series(np.repeat(numbers, lengths)), pl.Series(rows)], _SCHEMA
+        )
+        table = table.drop_nulls("key").sort("key", maintain_order=True)
+        if table.height:
+            self._tables.append(table)
+        while len(self._tables) > 1 and self._tables[-2].height <= 2 * self._tables[-1].height:
+            self._merge_last()
+
+    def compact(self) -> None:
+        """One table is the quickest to search."""
+        while len(self._tables) > 1:
+            self._merge_last()
+
+    def _merge_last(self) -> None:
+        newer, older = self._tables.pop(), self._tables.pop()
+        self._tables.append(older.merge_sorted(newer, "key", maintain_order=True).rechunk())
 
     def find(self, keys: pl.Series) -> pl.DataFrame:
         """shard and row for each key, both null for one that is not held."""

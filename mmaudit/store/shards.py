@@ -19,7 +19,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmaudit.errors import MmauditError
-from mmaudit.parallel import batched, usable_cores
+from mmaudit.parallel import batched
 from mmaudit.progress import note
 from mmaudit.remote import with_urls
 from mmaudit.store.files import add_file, clear_abandoned, fetch_files, list_files
@@ -29,7 +29,7 @@ from mmaudit.store.shard_index import ShardIndex, keys_of
 SHARD_SECONDS = 10
 SHARD_ROWS = 32_768
 
-_SHARDS_AT_ONCE = 64
+_SHARDS_AT_ONCE = 128
 _NPY_HEADER_BYTES = 128
 _MOST_BYTES_IN_MEMORY = 1 << 30
 
@@ -51,10 +51,10 @@ class Shards:
         clear_abandoned(self._folder, [f"{n}.npy" for n in begun if f"{n}.parquet" not in sizes])
         new = [name for name in begun if f"{name}.parquet" in sizes and name not in self._seen]
         fetch_files(self._folder, [f"{name}.parquet" for name in new])
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            for names in batched(new, _SHARDS_AT_ONCE):
-                keys = dict(zip(names, pool.map(self._read, names), strict=True))
-                self._take_in(self._whole(keys, sizes))
+        self._seen.update(new)  # the damaged ones too
+        for names in batched(new, _SHARDS_AT_ONCE):
+            self._take_in(*_whole_shards(self._folder, names, sizes))
+        self._index.compact()
 
     def holds(self, hashes: pl.Series) -> NDArray[np.bool_]:
         return self._index.find(keys_of(hashes))["row"].is_not_null().to_numpy()
@@ -85,56 +85,47 @@ class Shards:
                 yield writer
             finally:  # an error or Ctrl-C loses nothing
                 writer.close()
-                self._take_in(written)
+                if written:
+                    lengths = {name: len(keys) for name, keys in written.items()}
+                    self._take_in(lengths, pl.concat(written.values()))
 
     def _places(self, keys: pl.Series) -> pl.DataFrame:
         found = self._index.find(keys)
         files = f"{self._folder}{os.sep}" + pl.Series(self._names, dtype=pl.String) + ".npy"
         return pl.DataFrame({"file": files.gather(found["shard"]), "row": found["row"].cast(int)})
 
-    def _take_in(self, shards: Mapping[str, pl.Series]) -> None:
-        if not shards:
-            return
-        lengths = [len(keys) for keys in shards.values()]
-        numbers = np.arange(len(lengths), dtype=np.uint32) + len(self._names)
-        rows = {
-            "key": pl.concat(shards.values()),
-            "shard": np.repeat(numbers, lengths),
-            "row": np.concatenate([np.arange(length, dtype=np.uint32) for length in lengths]),
-        }
-        self._index.add(pl.DataFrame(rows))
-        self._names += shards
-        self._seen.update(shards)
+    def _take_in(self, lengths: Mapping[str, int], keys: pl.Series) -> None:
+        if lengths:
+            self._index.add(keys, list(lengths.values()))
+            self._names += lengths
+            self._seen.update(lengths)
 
-    def _read(self, name: str) -> pl.Series | None:
+
+def _whole_shards(
+    folder: Path, names: list[str], sizes: Mapping[str, int]
+) -> tuple[dict[str, int], pl.Series]:
+    """Their lengths and keys. A `.npy` is checked by its size, which takes no download."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq  # a quarter of polars' time for a small file
+
+    tables, widths, faults = {}, {}, {}
+    for name in names:
         try:
-            data = (self._folder / f"{name}.parquet").read_bytes()
-            return keys_of(pl.read_parquet(data, columns=["sha256"])["sha256"])
-        except (OSError, pl.exceptions.PolarsError) as error:
-            self._pass_over(name, error)
-            return None
-
-    def _whole(
-        self, shards: Mapping[str, pl.Series | None], sizes: Mapping[str, int]
-    ) -> dict[str, pl.Series]:
-        """Told by the size of each `.npy`, which a remote store gives without a download."""
-        readable = {name: keys for name, keys in shards.items() if keys is not None and len(keys)}
-        widths = {
-            name: (sizes[f"{name}.npy"] - _NPY_HEADER_BYTES) / (4 * len(keys))
-            for name, keys in readable.items()
-        }
-        possible = [width for width in widths.values() if width > 0 and width.is_integer()]
-        usual = max(statistics.multimode(possible), default=None)
-        for name, width in widths.items():
-            if width != usual:
-                self._pass_over(name, "its two files differ in length")
-                del readable[name]
-        return readable
-
-    def _pass_over(self, name: str, fault: object) -> None:
-        self._seen.add(name)
-        shard = with_urls(str(self._folder / name))
+            data = pa.BufferReader((folder / f"{name}.parquet").read_bytes())
+            tables[name] = pq.ParquetFile(data).read(["sha256"], use_threads=False)["sha256"]
+            widths[name] = (sizes[f"{name}.npy"] - _NPY_HEADER_BYTES) / (4 * len(tables[name]))
+        except (OSError, KeyError, ZeroDivisionError, pa.ArrowException) as error:
+            faults[name] = str(error)
+    possible = [width for width in widths.values() if width > 0 and width.is_integer()]
+    usual = max(statistics.multimode(possible), default=None)
+    faults |= {name: "its two files differ in length" for name in widths if widths[name] != usual}
+    for name, fault in faults.items():
+        shard = with_urls(str(folder / name))
         note(f"{shard}.* is damaged ({fault}). Its images are encoded again; it can be deleted.")
+    whole = {name: table for name, table in tables.items() if name not in faults}
+    chunks = [chunk.cast(pa.large_string()) for table in whole.values() for chunk in table.chunks]
+    hashes = pl.Series(pa.chunked_array(chunks, pa.large_string()).combine_chunks())
+    return {name: len(table) for name, table in whole.items()}, keys_of(hashes)
 
 
 class _Writer:

@@ -167,3 +167,32 @@ def test_what_cannot_be_asked_is_refused(photos, run_of, tmp_path, harness, kind
     with pytest.raises(MmauditError, match=message):
         mmaudit.export(run, to=harness, output=tmp_path / "task")
     assert not (tmp_path / "task").exists()
+
+
+@pytest.fixture
+def sheet_with_pointers(photos, run_of, tmp_path):
+    """Four questions about 0.jpg, of which only the first holds it."""
+    rows = [row | {"image": "0.jpg", "question": f"Side {row['index']}?"} for row in sides(photos)]
+    result = mmaudit.export(run_of(rows[:4], "choices"), to="vlmevalkit", output=tmp_path / "task")
+    assert read_sheet(result)["image"].to_list()[1:] == ["1"] * 3
+    return result.run / f"{result.task}.tsv"
+
+
+def published_images(run, folder):
+    mmaudit.publish(run, "ada/set", dry_run=True, output=folder)
+    (shard,) = folder.rglob("*.parquet")
+    return pl.read_parquet(shard)["image"].struct["bytes"].to_list()
+
+
+def test_a_cell_that_points_to_another_row_gets_its_image(sheet_with_pointers, photos, tmp_path):
+    train = pl.DataFrame({"question": ["Nothing alike at all."]})
+    run = mmaudit.check_leakage(sheet_with_pointers, against=train, output=tmp_path / "clean").run
+    assert published_images(run, tmp_path / "hub") == [photos.data["0.jpg"]] * 4
+    assert mmaudit.export(run, to="lmms-eval", output=tmp_path / "again").images == 1
+
+
+def test_a_subset_keeps_the_image_of_a_row_that_it_drops(sheet_with_pointers, photos, tmp_path):
+    blind = [pl.DataFrame({"index": [1, 2, 3, 4], "prediction": list("AABA")})] * 8
+    built = mmaudit.build_mmstar(sheet_with_pointers, blind=blind, output=tmp_path / "subset")
+    assert built.kept["index"].to_list() == ["2", "3", "4"]
+    assert published_images(built.run, tmp_path / "hub") == [photos.data["0.jpg"]] * 3

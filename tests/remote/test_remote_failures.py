@@ -51,7 +51,7 @@ def test_a_writer_cut_off_at_any_change_leaves_a_whole_run(
     )
     filesystem = fsspec.filesystem(root.partition(":")[0], use_listings_cache=False)
     seen = []
-    for last in itertools.count(*((6, 9) if where == "bucket" else (0, 1))):
+    for last in itertools.count(*((6, 10) if where == "bucket" else (0, 1))):
         url = f"{root}/{last}"
         reject(write_run("old", output=url).run, "Kept.")
         changes = itertools.count()

@@ -168,3 +168,19 @@ def test_runs_without_pairs_of_images_are_refused(tmp_path, cli):
     assert "mined from vectors" in cli.error("review", run)
     assert "is not a run" in cli.error("build-mmvp", tmp_path, "-o", out)
     assert "needs --annotations" in cli.error("build-mmvp", run, "--unreviewed", "-o", out)
+
+
+def test_a_built_benchmark_is_published_and_exported_with_how_it_was_mined(mined, tmp_path):
+    mined.decide("a.jpg", "b.png", "accept", "Which colour?", "Red", "Green", "colour")
+    run = mmaudit.build_mmvp(mined.run, output=tmp_path / "out").run
+    hub = mmaudit.publish(run, "ada/pairs", dry_run=True, output=tmp_path / "hub").folder
+    rows = pl.read_parquet(hub / "questions" / "test-00000.parquet")
+    for row in rows.iter_rows(named=True):
+        assert row["image"]["bytes"] == (mined.photos / row["source_id"]).read_bytes()
+        assert row[row["answer"]] == {"a.jpg": "Red", "b.png": "Green"}[row["source_id"]]
+    card = (hub / "README.md").read_text()
+    assert card.index("Step 1: mine-blind-pairs") < card.index("Step 2: build-mmvp")
+    assert "| clip_min | -1 |" in card and "executor" not in card and str(tmp_path) not in card
+    for harness in ("lmms-eval", "vlmevalkit"):
+        task = mmaudit.export(run, to=harness, output=tmp_path / harness)
+        assert (task.scorer, task.questions, task.images) == ("mmvp", rows.height, 2)

@@ -25,12 +25,11 @@ def write(shards, numbers):
 
 
 @settings(max_examples=30)
-@given(st.lists(st.lists(st.integers(0, 40), max_size=12), max_size=8))
+@given(st.lists(st.lists(st.integers(0, 40), max_size=40), max_size=5))
 def test_the_index_gives_each_keys_first_place(shards):
     index, first = ShardIndex(), {}
     for shard, keys in enumerate(shards):
-        rows = {"key": pl.Series([k << 122 for k in keys], dtype=pl.UInt128)}
-        index.add(pl.DataFrame(rows).with_row_index("row").select("key", shard=shard, row="row"))
+        index.add(pl.Series([k << 122 for k in keys], dtype=pl.UInt128), [len(keys)])
         for row, key in enumerate(keys):
             first.setdefault(key, (shard, row))
     found = index.find(pl.Series([k << 122 for k in range(42)], dtype=pl.UInt128))

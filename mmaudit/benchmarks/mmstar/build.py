@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -30,6 +31,7 @@ from mmaudit.runs import Counts, ImageColumn, Run, TableRecord, decisions_for, n
 from mmaudit.runs.decisions import REJECTED, ReviewOption
 from mmaudit.sources.answers import read_answers
 from mmaudit.sources.files import announce_read, is_remote, local_path
+from mmaudit.sources.harnesses import with_images_in_place
 from mmaudit.sources.options import LETTERS
 from mmaudit.sources.questions import Questions, read_questions
 from mmaudit.sources.tables import TableSource
@@ -116,11 +118,12 @@ def build_mmstar(
             reason=pl.when("is_rejected").then(pl.lit(REJECTED)).otherwise("reason")
         )
         kept, dropped = (rows.filter(pl.col("reason").is_null() == keep) for keep in (True, False))
-        table = items.source.table.rows
+        table = with_images_in_place(items.source.table)
         kept_table = table[kept["row"]]
         if rotate:
             kept = rotation.rotate(kept, rotation.plan_rotation(kept, random, items.source))
-            kept_table = rotation.rewritten(items.source, kept)
+            whole = replace(items.source, table=replace(items.source.table, rows=table))
+            kept_table = rotation.rewritten(whole, kept)
         reason = "drop_reason" if "reason" in table.columns else "reason"
         result = FilteredBenchmark(
             kept=kept_table,

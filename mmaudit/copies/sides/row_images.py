@@ -12,6 +12,7 @@ from mmaudit.sources.cells import parsed_cell
 from mmaudit.sources.conversations import EmbeddedImage, Fields
 from mmaudit.sources.conversations.fields import find_keys
 from mmaudit.sources.corpus.row_images import references_of
+from mmaudit.sources.harnesses import from_holders
 from mmaudit.sources.image_names import INLINE_IMAGE
 from mmaudit.sources.records import Row
 from mmaudit.sources.schemas import conform
@@ -51,25 +52,11 @@ def _column_images(table: Table, rows: pl.DataFrame, column: str) -> pl.DataFram
     if not cells.dtype.is_nested() and cells.dtype != pl.Binary:
         cells = table.ids(column)
         if cells.str.contains(INLINE_IMAGE).any():
-            cells = _from_holders(cells, rows["id"], cells.is_not_null())
+            cells = from_holders(cells, rows["id"])
         elif not cells.str.contains(r"^[\[{]").any():
             return conform(cells.to_frame("name").with_row_index("row").drop_nulls(), IMAGES)
     records = ({column: parsed_cell(cell)} for cell in cells.to_list())
     return images_in(records, column, table.name)
-
-
-def _from_holders(cells: pl.Series, ids: pl.Series, among: pl.Series) -> pl.Series:
-    """In VLMEvalKit's files, a short cell is the index of the row that holds the image."""
-    holds = cells.str.contains(INLINE_IMAGE) & among
-    return cells.replace(dict(zip(ids.filter(holds), cells.filter(holds), strict=True)))
-
-
-def with_images_in_place(table: Table, is_kept: pl.Series) -> pl.DataFrame:
-    """The table's rows, none of which relies for its image on a row that is not kept."""
-    column, ids = table.find("image"), table.find("index")
-    if not column or not ids or table.rows[column].dtype != pl.String:
-        return table.rows
-    return table.rows.with_columns(_from_holders(table.rows[column], table.ids(ids), ~is_kept))
 
 
 def images_in(records: Iterable[Row], column: str | None, source: str) -> pl.DataFrame:

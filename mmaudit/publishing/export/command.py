@@ -38,25 +38,32 @@ class Exported(Result):
         return {name: getattr(self, name) for name in names} | {"skipped": self.skipped.height}
 
     @property
+    def instruction(self) -> str:
+        place = " in VLMEvalKit's folder" if self.harness == "vlmevalkit" else ""
+        return f"Run it{place}, with your model for MODEL:"
+
+    @property
     def advice(self) -> str:
         if self.harness == "lmms-eval":
             return "It reads and scores replies as mmaudit does."
-        return (
-            "VLMEvalKit reads replies by its own rules. For mmaudit's figures"
-            f"{', pair accuracy among them' if self.scorer == 'mmvp' else ''}, "
-            f"run: mmaudit score {self.scorer} {self.answers}"
-        )
+        among = ", pair accuracy among them" if self.scorer == "mmvp" else ""
+        return f"VLMEvalKit reads replies by its own rules. For mmaudit's figures{among}, run:"
+
+    @property
+    def scoring_command(self) -> str | None:
+        needs_one = self.harness == "vlmevalkit"
+        return f"mmaudit score {self.scorer} {self.answers}" if needs_one else None
 
     def describe(self) -> str:
-        place = " in VLMEvalKit's folder" if self.harness == "vlmevalkit" else ""
         return "\n".join(
             [
                 f"Exported {count(self.questions, 'question')} about "
                 f"{count(self.images, 'image')} as {self.task}.",
                 *left_out(0, self.skipped),
-                f"Run it{place}, with your model for MODEL:",
+                self.instruction,
                 f"  {self.command}",
                 self.advice,
+                *([f"  {self.scoring_command}"] if self.scoring_command else []),
             ]
         )
 

@@ -17,12 +17,17 @@ from mmaudit.runs.dataset.images import ImageName, Images, RowImage
 from mmaudit.runs.declaration import Kind, TableRecord
 from mmaudit.runs.integrity import file_fault
 from mmaudit.runs.manifest import Manifest, read_manifest
+from mmaudit.sources.cells import parsed_cell
 from mmaudit.sources.conversations import EmbeddedImage, image_references
 from mmaudit.sources.corpus.entries import absolute
 from mmaudit.sources.corpus.row_images import inline
 from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.harnesses import with_images_in_place
 from mmaudit.sources.records import Row, read_rows
-from mmaudit.sources.tables import read_table
+from mmaudit.sources.tables import Table, read_table
+
+UNREAD = "release/unread_images"
+"""A release's table of the images that its content id covers by name alone."""
 
 _ROWS_AT_ONCE = 512
 
@@ -63,8 +68,21 @@ class Dataset:
         """The rows alone, with no look at any image."""
         path = intact_file(self.run, self.manifest, table.file)
         if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-            return read_table(path, table.key).rows.iter_rows(named=True)
+            return self._grid_values(read_table(path, table.key))
         return read_rows(path, within=table.within)
+
+    def _grid_values(self, grid: Table) -> Iterator[Row]:
+        """With each image in its row, where a cell lists several or points to another row."""
+        column = grid.find("image")
+        if not column:
+            yield from grid.rows.iter_rows(named=True)
+            return
+        # A release that took such a cell for a missing file's name must keep its content id.
+        release = self.manifest.release
+        unread = set(self.table(UNREAD, "id")["id"]) if release and release.unread_images else ()
+        followed = with_images_in_place(grid)[column]
+        for values, cell in zip(grid.rows.iter_rows(named=True), followed, strict=True):
+            yield values if values[column] in unread else values | {column: parsed_cell(cell)}
 
     def table(self, name: str, *columns: str) -> pl.DataFrame:
         """Any of the run's Parquet files, whole or just `columns`."""
