@@ -7,6 +7,9 @@ import pytest
 
 import mmaudit
 from mmaudit.remote import mirror_of
+from mmaudit.reviewing.server import ReviewServer
+from mmaudit.reviewing.session import Choice
+from mmaudit.runs.decisions import PairQuestion
 from mmaudit.store import files, open_store, shards
 from tests.tiny_models import write_pictures
 
@@ -60,7 +63,11 @@ def test_a_listing_goes_past_its_first_page(bucket):
     assert list(files.list_files(folder)) == [f"{n:04}" for n in range(1010)]
 
 
-def test_a_corpus_in_a_bucket_is_mined_into_it(bucket, tiny_clip, tiny_ssl, tmp_path):
+def accept_the_first_pair(server, poll_interval):
+    server.session.decide(0, Choice("accept", PairQuestion("Which?", ("One", "Other"), "state")))
+
+
+def test_a_corpus_in_a_bucket_is_mined_into_it(bucket, tiny_clip, tiny_ssl, tmp_path, monkeypatch):
     photos = write_pictures(tmp_path / "photos", range(5))
     options = {"clip_model": tiny_clip, "ssl_model": tiny_ssl, "clip_min": -1, "ssl_max": 1}
     bucket.files.put(str(photos), bucket / "photos", recursive=True)
@@ -82,6 +89,13 @@ def test_a_corpus_in_a_bucket_is_mined_into_it(bucket, tiny_clip, tiny_ssl, tmp_
 
     bucket.move_to_another_machine()
     assert mmaudit.verify(bucket / "pairs").checked_images == 5
+    with monkeypatch.context() as patch:
+        patch.setattr(ReviewServer, "serve_forever", accept_the_first_pair)
+        assert mmaudit.review(bucket / "pairs", browser=False).accepted == 1
+    bucket.move_to_another_machine()
+    built = mmaudit.build_mmvp(bucket / "pairs", output=bucket / "benchmark").questions
+    stored = bucket.snapshot("benchmark")["MMVP Images/1.jpg"]
+    assert stored == (photos / built["source_id"][0]).read_bytes()
 
 
 def test_the_sample_in_a_remote_store_is_found_from_another_machine(bucket, embed):
