@@ -14,7 +14,7 @@ from mmaudit.remote import RemoteFolder
 from mmaudit.remote.mirror import cache_folder
 from mmaudit.runs.manifest import formatted
 from mmaudit.sources.files import working_folder
-from mmaudit.store.files import add_file
+from mmaudit.store.files import add_file, list_files
 
 FORMAT_VERSION = 1
 
@@ -53,6 +53,7 @@ def model_folder(store: Path, model: ImageModel | DetectorModel) -> Path:
     _described(
         folder / "model.json", {"name": model.name, "commit": model.commit} | model.identity()
     )
+    list_files(folder / "corpora")  # nothing reads it, so its leftovers are cleared here
     return folder
 
 

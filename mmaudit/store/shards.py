@@ -4,6 +4,7 @@ import errno
 import io
 import itertools
 import os
+import re
 import shutil
 import statistics
 import tempfile
@@ -29,6 +30,7 @@ from mmaudit.store.shard_index import ShardIndex, keys_of
 SHARD_SECONDS = 10
 SHARD_ROWS = 32_768
 
+_OWN_NAME = re.compile("[0-9a-f]{32}")
 _SHARDS_AT_ONCE = 128
 _NPY_HEADER_BYTES = 128
 _MOST_BYTES_IN_MEMORY = 1 << 30
@@ -48,7 +50,8 @@ class Shards:
         """Take in the shards that have appeared, whoever wrote them. No vector is read."""
         sizes = list_files(self._folder)
         begun = [name.removesuffix(".npy") for name in sizes if name.endswith(".npy")]
-        clear_abandoned(self._folder, [f"{n}.npy" for n in begun if f"{n}.parquet" not in sizes])
+        unfinished = (name for name in begun if f"{name}.parquet" not in sizes)
+        clear_abandoned(self._folder, [f"{n}.npy" for n in unfinished if _OWN_NAME.fullmatch(n)])
         new = [name for name in begun if f"{name}.parquet" in sizes and name not in self._seen]
         fetch_files(self._folder, [f"{name}.parquet" for name in new])
         self._seen.update(new)  # the damaged ones too

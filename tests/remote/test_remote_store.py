@@ -11,7 +11,7 @@ from mmaudit.reviewing.server import ReviewServer
 from mmaudit.reviewing.session import Choice
 from mmaudit.runs.decisions import PairQuestion
 from mmaudit.store import files, open_store, shards
-from tests.tiny_models import write_pictures
+from tests.tiny_models import SMALL_VLM, write_pictures
 
 
 @pytest.fixture
@@ -54,6 +54,13 @@ def test_the_server_has_the_last_word_on_what_is_stored(bucket, embed, tmp_path,
     monkeypatch.setattr(files, "_SECONDS_UNTIL_ABANDONED", -1)
     assert embed(photos, store=bucket / "store").encoded == {}
     assert len(bucket.files.glob(bucket / "store/*/fp32/*")) == 2
+
+
+def test_answers_in_a_bucket_are_not_asked_for_again(bucket):
+    stored = Path(__file__).parent.parent / "stored" / "answers-1"
+    bucket.files.put(str(stored / "store"), bucket / "store", recursive=True)
+    options = {"model": SMALL_VLM, "max_tokens": 2, "device": "cpu"}
+    assert mmaudit.ask(stored / "questions.jsonl", store=bucket / "store", **options).cached == 1
 
 
 def test_a_listing_goes_past_its_first_page(bucket):

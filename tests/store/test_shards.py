@@ -59,6 +59,7 @@ def test_a_shard_cut_short_is_passed_over(tmp_path, cut):
 
 def test_what_killed_commands_left_is_cleared_once_it_is_old(tmp_path, monkeypatch):
     write(Shards(tmp_path), [1])
+    (tmp_path / "my-vectors.npy").touch()
     finished = set(tmp_path.iterdir())
     leftovers = {tmp_path / partial_name(), tmp_path / f"{'0' * 32}.npy"}
     for path in leftovers:
