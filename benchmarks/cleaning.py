@@ -11,7 +11,7 @@ import random
 import re
 import sys
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks.timing import time_mmaudit, time_python
@@ -152,6 +152,45 @@ def plain_loop(data, output):
     Path(output).write_text("\n".join(map(json.dumps, rows)) if is_lines else json.dumps(rows))
 
 
+def make_captions(path, count):
+    with Path(path).open("w") as file:
+        for row in distinct_rows(int(count)):
+            caption = row["conversations"][1]["value"]
+            # Unlike rows, captions get no made-up words: both sides remember words.
+            row = {"image_id": int(row["image"][-16:-4]), "text": re.sub(r" x\d+", "", caption)}
+            file.write(json.dumps(row) + "\n")
+
+
+def plain_chair(data):
+    """The published protocol as one loop, with a regular expression for NLTK's tokenizer."""
+    lines = (SHARED / "coco-objects/synonyms.txt").read_text().splitlines()
+    classes = {w: line.split(", ")[0] for line in lines for w in line.strip().split(", ")}
+    objects = json.loads(OBJECTS.read_text())
+    token = re.compile(r"\w+(?:[-/]\w+)*|'s|\S")
+    endings = ("people", "person"), ("children", "child"), ("men", "man"), ("knives", "knife")
+    endings += ("buses", "bus"), ("ches", "ch"), ("sses", "ss"), ("ies", "y"), ("s", "")
+
+    @cache
+    def singular(word):
+        return next((word[: -len(a)] + b for a, b in endings if word.endswith(a)), word)
+
+    pairs = {name: name for name in classes if " " in name} | {"wine glas": "wine glass"}
+    captions = wrong_captions = mentions = wrong_mentions = 0
+    for row in map(json.loads, Path(data).read_text().splitlines()):
+        tokens, words, at = list(map(singular, token.findall(row["text"].lower()))), [], 0
+        while at < len(tokens):
+            pair = pairs.get(" ".join(tokens[at : at + 2]))
+            words.append(pair or tokens[at])
+            at += 2 if pair else 1
+        if "toilet" in words:
+            words = [word for word in words if word != "seat"]
+        named = [classes[word] for word in words if word in classes]
+        wrong = sum(name not in objects[str(row["image_id"])] for name in named)
+        captions, wrong_captions = captions + 1, wrong_captions + bool(wrong)
+        mentions, wrong_mentions = mentions + len(named), wrong_mentions + wrong
+    print(f"chair_s {wrong_captions / captions:.4f}, chair_i {wrong_mentions / mentions:.4f}")
+
+
 def in_child(function, *arguments):
     return time_python("-m", "benchmarks.cleaning", function.__name__, *arguments)
 
@@ -172,7 +211,7 @@ def compare(peer_name, peer, ours, repeats=3):
     pairs = [(peer(), ours()) for _ in range(repeats)]
     theirs, mine = (min(side, key=lambda t: t.seconds) for side in zip(*pairs, strict=True))
     print(f"{peer_name}: {theirs}\nmmaudit: {mine}\nratio: {theirs.seconds / mine.seconds:.2f}")
-    print(mine.stdout)
+    print(theirs.stdout + mine.stdout)
 
 
 def speed(folder):
@@ -194,6 +233,15 @@ def memory(folder):
     for name in ["1400000.json", *names]:
         data = made(Path(folder, name), make_rows, name.partition(".")[0])
         print(f"{name}, {data.stat().st_size / 1e6:.0f} MB: {clean(data)}")
+
+
+def chair(folder):
+    for count in (5_000, 100_000):
+        data = made(Path(folder, f"captions-{count}.jsonl"), make_captions, count)
+        score = partial(time_mmaudit, "score", "chair", data, "--annotations", OBJECTS)
+        listed = partial(score, "--synonyms", OBJECTS.with_name("synonyms.txt"))
+        compare("plain loop", partial(in_child, plain_chair, data), listed, repeats=1)
+        print(f"without --synonyms: {score()}")
 
 
 def annotations(folder):

@@ -22,6 +22,7 @@ _ENVIRONMENT = {
     "POLARS_MAX_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     # Memory that one item frees is kept for the next, which is far quicker than getting it anew.
+    "POLARS_THP": "1",
     "_RJEM_MALLOC_CONF": "oversize_threshold:0,dirty_decay_ms:10000",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),

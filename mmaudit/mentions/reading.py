@@ -110,12 +110,18 @@ class ContextReader:
             for cues in contexts["cues"].unique()
         }
         reasons = []
-        for term, before, after, question, cues in contexts.iter_rows():
-            mention = Context(self._vocabulary, self._terms[term], before, after, question)
+        columns = (column.to_list() for column in contexts)
+        for term, before, after, question, cues in zip(*columns, strict=True):
+            mention = None
             for rule in cued[cues]:
-                if rule.holds is None or rule.holds(mention):
-                    reasons.append(rule.reason)
-                    break
+                if rule.holds:
+                    mention = mention or Context(
+                        self._vocabulary, self._terms[term], before, after, question
+                    )
+                    if not rule.holds(mention):
+                        continue
+                reasons.append(rule.reason)
+                break
             else:
                 reasons.append(ASSERTED)
         return reasons

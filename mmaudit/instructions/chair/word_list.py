@@ -2,13 +2,16 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from mmaudit.command import Location
 from mmaudit.errors import MmauditError
 from mmaudit.mentions.inflection import plain_name
+from mmaudit.mentions.joined import Numbers, in_parts
 from mmaudit.sources.files import open_input
 
 # As NLTK cuts text: hyphens and slashes stay within a token, and "'s" and "n't" stand alone.
@@ -53,9 +56,6 @@ _PAIRS = {
     "toilet seat": "toilet",
     "wine glas": "wine glass",
 }
-_PAIR_OPENERS = {pair.split()[0] for pair in _PAIRS}
-
-_MATCH_SCHEMA = {"row": pl.UInt32, "start": pl.Int64, "end": pl.Int64, "category": pl.String}
 
 
 class WordList:
@@ -75,41 +75,79 @@ class WordList:
 
     def matches(self, texts: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
         """`row`, `start`, `end` and `category` of each listed word, and each text's length."""
+        tokenizer = _Tokenizer([*self.classes, *_PAIRS.values(), *" ".join(_PAIRS).split()])
+        number = tokenizer.numbers
+        category = pl.Series("category", [None, *map(self.classes.get, number)], pl.String)
+        is_listed = category.is_not_null().to_numpy()
+        merges = {
+            tuple(number[word] for word in pair.split()): number[name]
+            for pair, name in _PAIRS.items()
+        }
         found, lengths = [], []
-        for row, text in enumerate(texts):
-            words = list(_words(text or ""))
-            if any(word == "toilet" for word, _, _ in words):
-                named = [entry for entry in words if entry[0] != "seat"]
-            else:
-                named = words
-            found += [
-                (row, a, b, self.classes[word]) for word, a, b in named if word in self.classes
-            ]
-            lengths.append(len(words))
-        return pl.DataFrame(found, _MATCH_SCHEMA, orient="row"), pl.Series(lengths, dtype=pl.UInt32)
+        for part, first_row in in_parts(texts):
+            row, word, start, end = _merged(tokenizer.tokens(part), merges)
+            has_toilet = np.isin(row, row[word == number["toilet"]])
+            at = np.flatnonzero(is_listed[word] & ~(has_toilet & (word == number["seat"])))
+            rows = (row[at] + first_row).astype(np.uint32)
+            places = pl.DataFrame({"row": rows, "start": start[at], "end": end[at]})
+            found.append(places.with_columns(category.gather(word[at])))
+            lengths.append(np.bincount(row, minlength=len(part)))
+        return pl.concat(found), pl.Series(np.concatenate(lengths), dtype=pl.UInt32)
 
 
-def _words(text: str) -> Iterator[tuple[str, int, int]]:
-    """Singular tokens with their spans, after the listed pairs are merged from left to right."""
-    held: tuple[str, int, int] | None = None
-    for token in _TOKEN.finditer(text.replace("İ", "i").lower()):
-        word = _singular(token[0])
-        if held and (merged := _PAIRS.get(f"{held[0]} {word}")):
-            yield merged, held[1], token.end()
-            held = None
-            continue
-        if held:
-            yield held
-        held = (word, *token.span())
-        if word not in _PAIR_OPENERS:
-            yield held
-            held = None
-    if held:
-        yield held
+class _Tokens(NamedTuple):
+    row: Numbers
+    word: Numbers
+    start: Numbers
+    end: Numbers
 
 
-@functools.lru_cache(maxsize=1 << 16)
+class _Tokenizer:
+    """No token holds a space, so each distinct chunk between spaces is cut up only once."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.numbers = {word: n for n, word in enumerate(dict.fromkeys(words), 1)}
+        """Any other word is 0."""
+        self._cut = functools.lru_cache(maxsize=1 << 18)(self._tokens_of)
+
+    def tokens(self, texts: pl.Series) -> _Tokens:
+        lists = texts.str.split(" ")
+        chunks, per_row = lists.explode(), lists.list.len().to_numpy().astype(np.int64)
+        sizes = chunks.str.len_chars().to_numpy().astype(np.int64) + 1
+        offsets = sizes.cumsum() - sizes
+        offsets -= offsets[per_row.cumsum() - per_row].repeat(per_row)
+
+        distinct = chunks.unique()
+        kinds = chunks.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+        cut = list(map(self._cut, distinct.to_list()))
+        table = np.array(list(chain.from_iterable(cut)), np.int64).reshape(-1, 3).T
+        counts = np.fromiter(map(len, cut), np.int64, len(cut))
+        firsts, counts = (counts.cumsum() - counts)[kinds], counts[kinds]
+        chunk = np.arange(len(kinds)).repeat(counts)
+        at = np.arange(len(chunk)) + (firsts - counts.cumsum() + counts)[chunk]
+        word, start, end = (column.take(at) for column in table)
+        row, offsets = np.arange(len(texts)).repeat(per_row)[chunk], offsets[chunk]
+        return _Tokens(row, word, start + offsets, end + offsets)
+
+    def _tokens_of(self, chunk: str) -> list[tuple[int, int, int]]:
+        tokens = _TOKEN.finditer(chunk.replace("İ", "i").lower())
+        return [(self.numbers.get(_singular(token[0]), 0), *token.span()) for token in tokens]
+
+
+def _merged(tokens: _Tokens, merges: dict[tuple[int, ...], int]) -> _Tokens:
+    """With the listed pairs merged, from left to right."""
+    row, word, _, end = tokens
+    opens = np.isin(word[:-1], [first for first, _ in merges]) & (row[:-1] == row[1:])
+    is_kept = np.ones(len(word), bool)
+    for at in np.flatnonzero(opens & (word[1:] > 0)).tolist():
+        if is_kept[at] and (merged := merges.get((word[at], word[at + 1]))):
+            word[at], end[at], is_kept[at + 1] = merged, end[at + 1], False
+    return _Tokens(*(column[is_kept] for column in tokens))
+
+
 def _singular(word: str) -> str:
+    if not word.endswith(("s", "e", "n")):  # as each of those plurals does
+        return word
     for plural, singular in _SINGULARS:
         if plural.search(word):
             return plural.sub(singular, word)

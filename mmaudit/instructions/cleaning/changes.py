@@ -12,7 +12,9 @@ from mmaudit.sources.records import Batch, JsonBatch
 from mmaudit.sources.records.edits import Edit, Path, replace_string
 from mmaudit.sources.records.rewriter import Change
 
-_Texts = Iterator[tuple[str, str | None]]
+_ROWS_AT_ONCE = 512  # their texts stay in the processor's cache
+
+_Texts = Iterator[tuple[str, str]]
 
 
 def change_rows(
@@ -45,19 +47,20 @@ def change_rows(
 
 
 def _shortened(answers: pl.DataFrame, spans: list[Span]) -> _Texts:
-    """Each answer's text, and what is left of it, if that says anything."""
-    for text, first, last in answers.select("text", "first", "last").iter_rows(buffer_size=2048):
-        left = without_spans(text, spans[first:last])
-        yield text, None if says_nothing(left) else left
+    """Each answer's text, and what is left of it, which is empty if that says nothing."""
+    for part in answers.iter_slices(_ROWS_AT_ONCE):
+        texts = part["text"].to_list()
+        own = map(spans.__getitem__, map(slice, part["first"].to_list(), part["last"].to_list()))
+        left = ["" if says_nothing(text) else text for text in map(without_spans, texts, own)]
+        yield from zip(texts, left, strict=True)
 
 
 def _new_json(batch: JsonBatch, answers: pl.DataFrame, texts: _Texts) -> dict[int, bytes]:
     rows: dict[int, bytes | None] = {}
-    indices = answers["index"].to_list()
-    for index, (start, end), (old, new) in zip(
-        indices, batch.spans[indices].tolist(), texts, strict=True
-    ):
-        row = rows[index] if index in rows else bytes(batch.data[start:end])
+    data, indices = batch.data, answers["index"]
+    starts, ends = batch.spans[indices.to_numpy()].T.tolist()
+    for index, start, end, (old, new) in zip(indices.to_list(), starts, ends, texts, strict=True):
+        row = rows[index] if index in rows else data[start:end].tobytes()
         rows[index] = replace_string(row, old, new) if row and new else None
     return {index: row for index, row in rows.items() if row}
 

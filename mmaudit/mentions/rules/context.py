@@ -62,7 +62,8 @@ class Context:
 
     def word_before(self, index: int | None = None) -> str:
         """The token in front of `before[index]`, by default in front of the mention."""
-        index = len(self.before) if index is None else index
+        if index is None:
+            return self.before[-1] if self.before else ""
         return self.before[index - 1] if index > 0 else ""
 
     def word_after(self, skip: int = 0) -> str:

@@ -55,6 +55,7 @@ _LEFT_BY = en.either("belong[a-z]* to | (?:left|owned|forgotten)(?: behind| ther
 _IS_OWNER = re.compile(rf" {_LEFT_BY} $")
 _ADMITS = r" (?:(?:closed|open|home|off-limits|accessible|restricted) to|keeps? out|deters?) "
 _YET_TO_BE = r" (?:ready|waiting|meant|about) to be (?:\S+ ){1,4}by "
+_IS_ADMITTED, _IS_YET_TO_ACT = re.compile(_ADMITS + "$"), re.compile(_YET_TO_BE + "$")
 # A batter is "ready to hit the ball" long before any ball is in the picture.
 _BEFORE_THE_BALL = (
     r" (?:ready|prepar[a-z]+|poised|waiting) to (?:hit|swing at|catch|receive|return|field|strike) "
@@ -74,14 +75,14 @@ def _is_purpose(mention: Context) -> bool:
         return True
     if mention.term.coco_class == "sports ball" and re.search(_BEFORE_THE_BALL + "$", lead):
         return not _SHOWS_BALL.match(mention.rest)
-    if mention.is_person and (_IS_OWNER.search(lead) or re.search(_YET_TO_BE + "$", lead)):
+    if mention.is_person and (_IS_OWNER.search(lead) or _IS_YET_TO_ACT.search(lead)):
         return mention.vague or _is_anyone(mention)
     if lead.endswith(" for ") and not _REALLY_THERE.search(lead):
         served = mention.is_person and _is_anyone(mention)
         return mention.determiner != "definite" or served
     if not mention.vague or _HAPPENING.search(lead):
         return False
-    if _FOR_DOING.search(lead) or (mention.term.plural and re.search(_ADMITS + "$", lead)):
+    if _FOR_DOING.search(lead) or (mention.term.plural and _IS_ADMITTED.search(lead)):
         return True
     doing = _TO_DO.search(lead)
     bare_plural = mention.determiner != "indefinite" and mention.term.plural

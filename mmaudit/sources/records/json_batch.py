@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pickle import PickleBuffer
 from typing import IO, Any
 
 import msgspec
@@ -25,7 +26,7 @@ class JsonBatch(Batch):
     first_line: int
     """The line of the file on which `data` begins."""
     in_array: bool
-    data: memoryview | bytes
+    data: memoryview
     """The rows, and what surrounds them."""
     spans: Spans
     """Where each row is written in `data`."""
@@ -36,7 +37,10 @@ class JsonBatch(Batch):
         return len(self.spans)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"data": bytes(self.data)}
+        return vars(self) | {"data": PickleBuffer(self.data)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, data=memoryview(state["data"]).cast("B"))
 
     def raw(self, index: int) -> memoryview | bytes:
         """One row as strict JSON."""
