@@ -45,7 +45,11 @@ class KnownObjects:
 
     def __init__(self, annotations: Annotations, vocabulary_files: Sequence[Location] = ()) -> None:
         self.annotations = annotations
-        self.vocabulary = load_vocabulary(dict(annotations.categories.rows()), vocabulary_files)
+        self.vocabulary = load_vocabulary(
+            dict(annotations.categories.rows()),
+            vocabulary_files,
+            annotations.label_sets["category"].to_list(),
+        )
         self._names = pl.Series("category", self.vocabulary.categories, pl.String)
         self._annotated_keys = _KeySet(self._keys(annotations.objects))
         self._negative_keys = _KeySet(self._keys(annotations.negatives))
@@ -137,8 +141,9 @@ class KnownObjects:
     def _spellings(self) -> Numbers:
         """By label set and term, the category that is its class there, or -1.
 
-        An image that COCO's annotators searched has no sofa, whatever VOC or LVIS call one. The
-        last row is for images with no label set.
+        An image that COCO's annotators searched has no sofa, whatever VOC or LVIS call one, and
+        no puppy, though LVIS has that category and is silent. The last row is for images with no
+        label set.
         """
         number = {name: n for n, name in enumerate(self.vocabulary.categories)}
         label_sets = self.annotations.label_sets.partition_by("label_set")
@@ -186,6 +191,7 @@ class KnownObjects:
         spelling = self._spellings[self._label_set[image[unknown]], term[unknown]]
         settled = unknown[spelling >= 0]
         absent[settled], category[settled] = True, spelling[spelling >= 0]
+        present[settled] = present_keys.has(image[settled] * len(self._names) + category[settled])
         return found.with_columns(
             self._names.gather(category),
             present=pl.when(pl.Series(present | absent)).then(pl.Series(present)),

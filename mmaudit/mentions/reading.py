@@ -79,7 +79,7 @@ class ContextReader:
         if found.is_empty():
             return pl.Series(dtype=pl.String)
         is_short = pl.col("sentence_end") - pl.col("sentence_start") <= _SHORT_ANSWER
-        asked = pl.lit("" if questions is None else questions.gather(found["row"]))
+        asked = pl.lit("" if questions is None else questions.str.tail(_REACH).gather(found["row"]))
         cases = found.select(
             "term",
             "sentence",
@@ -136,7 +136,7 @@ def _contexts(cases: pl.DataFrame) -> pl.DataFrame:
             "term",
             before=tokens(sentence.str.slice((start - _REACH).clip(0), start.clip(0, _REACH))),
             after=tokens(sentence.str.slice("end", _REACH)),
-            question=tokens(pl.col("question").str.tail(_REACH)).fill_null(""),
+            question=tokens(pl.col("question")).fill_null(""),
             asks=sentence.str.ends_with("?"),
         )
         .with_columns(

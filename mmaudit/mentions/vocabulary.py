@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from mmaudit.command import Location
@@ -43,13 +43,15 @@ class Vocabulary:
 def load_vocabulary(
     categories: Iterable[str] | Mapping[str, Sequence[str]] | None = None,
     files: Sequence[Location] = (),
+    covered: Collection[str] = (),
 ) -> Vocabulary:
     """The words for `categories`, by default COCO's 80. `files` add users' own words.
 
     A category that is a COCO class under any name ("aeroplane", "car_(automobile)") gets all of
     that class's words. Any other gets its own name, the synonyms that it maps to, and plurals.
+    `covered` are those that some set looked for in all of its images.
     """
-    lexicon = read_lexicon(files)
+    lexicon, covered = read_lexicon(files), set(covered)
     if not isinstance(categories, Mapping):
         categories = dict.fromkeys(coco_classes() if categories is None else categories, ())
     links = _Links(lexicon, categories)
@@ -64,9 +66,15 @@ def load_vocabulary(
             continue
         related = tuple(category for category in links.related(word) if category not in meant)
         coco_class = next(iter(lexicon.classes(word)), None)
-        sense = None if word in links.other_sense else lexicon.senses.get(word)
-        heirs = () if word in links.other_sense else links.heirs.get(coco_class or "", ())
-        spellings = tuple(category for category in heirs if category in meant + related)
+        spellings = tuple(links.heirs.get(coco_class or "", ()))
+        sense = lexicon.senses.get(word)
+        # LVIS's bat_(animal) takes the word, unless a set beside it has looked for baseball bats.
+        if (others := links.other_senses.get(word)) and (
+            others & covered or covered.isdisjoint(spellings)
+        ):
+            sense, spellings = None, ()
+        if word in lexicon.ignore or word in lexicon.chosen:
+            spellings = tuple(name for name in spellings if name in meant + related)
         for text, plural in _forms(word):
             if text == word or text not in terms:
                 terms[text] = Term(text, plural, meant, related, coco_class, sense, spellings)
@@ -82,7 +90,8 @@ class _Links:
         """For each word, the categories of that name."""
         self.heirs: dict[str, list[str]] = defaultdict(list)
         """For each class, the categories that are it."""
-        self.other_sense: set[str] = set()
+        self.other_senses: dict[str, set[str]] = defaultdict(set)
+        """For each word, the categories that have it in another sense than its class."""
         self._qualified: set[str] = set()
         for category, synonyms in categories.items():
             self._link(category, [name for name in synonyms if name not in _TOO_COMMON])
@@ -100,7 +109,7 @@ class _Links:
             if qualifier:
                 self._qualified.add(word)
             if word in lexicon.senses and lexicon.senses[word].is_not(qualifier):
-                self.other_sense.add(word)  # mouse_(animal)
+                self.other_senses[word].add(category)  # mouse_(animal)
             else:
                 classes += lexicon.synonyms.get(word, [])[:1]
         for name in dict.fromkeys(classes):

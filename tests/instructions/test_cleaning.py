@@ -10,6 +10,7 @@ from PIL import Image
 
 import mmaudit
 from mmaudit.instructions.cleaning.language import in_other_language
+from mmaudit.mentions.reading import ContextReader
 from mmaudit.runs import read_manifest
 from mmaudit.sources.records import json_rows, read_rows
 
@@ -286,6 +287,22 @@ def test_a_dataset_keeps_its_features_and_images(clean, tmp_path):
         ]
         assert cleaned[0]["image"].size == (8, 8)
         assert "data:image/jpeg" in (result.run / "report.html").read_text()
+
+
+def test_long_texts_cost_no_more_than_their_length(clean, monkeypatch):
+    """A copy of the question for each mention would be gigabytes."""
+    read, sizes = ContextReader._read, []
+
+    def measured(reader, cases):
+        sizes.append(cases["question"].str.len_chars().max())
+        return read(reader, cases)
+
+    monkeypatch.setattr(ContextReader, "_read", measured)
+    long = "A fork. It is red.\n" * 2000
+    result, rows = clean([llava(long, f"{DOG}\n{long}{DOG}")])
+    assert rows == [llava(long, f"{DOG}\n{DOG}")]
+    assert result.removed.height == 4000
+    assert sizes == [300]
 
 
 def _mixed_rows():

@@ -81,3 +81,33 @@ def test_each_set_settles_a_class_under_its_own_name():
     found = known.find_mentions(texts, pl.Series([0, 1, 2]))
     assert found["present"].to_list() == [False, False, True, True, None, None]
     assert found["category"][:2].to_list() == ["sofa", "aeroplane"]
+
+
+def _with_lvis(in_coco, in_lvis=(), negatives=()):
+    names = ["puppy", "mouse_(animal)", "mouse_(computer_equipment)", "bat_(animal)", "dog"]
+    lvis = {
+        "images": [
+            {"id": 1, "file_name": "a.jpg", "neg_category_ids": list(map(names.index, negatives))},
+            {"id": 2, "file_name": "b.jpg", "neg_category_ids": []},
+        ],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(names)],
+        "annotations": [{"image_id": 1, "category_id": names.index(name)} for name in in_lvis],
+    }
+    names = ["dog", "mouse", "baseball bat"]
+    instances = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(names)],
+        "annotations": [{"image_id": 1, "category_id": names.index(name)} for name in in_coco],
+    }
+    return KnownObjects(read_annotations([instances, lvis]))
+
+
+def test_one_sets_silence_does_not_overrule_another():
+    text = "A puppy is here. A mouse is on the desk. He swings a bat. A mouse eats cheese."
+    silent = _with_lvis([])
+    assert flags(silent, text) == ["dog", "mouse", "baseball bat"]
+    only_in_lvis = silent.find_mentions(pl.Series([text]), pl.Series([1]))
+    assert only_in_lvis["present"].to_list() == [None] * 4
+    assert flags(_with_lvis(["dog", "mouse", "baseball bat"]), text) == []
+    assert flags(_with_lvis([], ["puppy", "mouse_(animal)", "bat_(animal)"]), text) == []
+    assert flags(_with_lvis(["dog"], negatives=["puppy"]), "A dog and a puppy.") == ["puppy"]

@@ -32,6 +32,7 @@ _IMAGE_FIELDS = ("image_id", "image", "file_name", "filename", "image_path", "im
 # A file may hold a reference beside the model's text, so two of these are refused.
 _CAPTION_FIELDS = ("caption", "text", "prediction", "response", "generated_caption", "output")
 _LAST_CAPTION_FIELD = "answer"
+_LONGEST_CAPTION = 100_000
 
 
 @command
@@ -130,6 +131,8 @@ def _read_captions(
         no_text = texts.str.contains(r'^(?:\{"|\[["{\[])') | table.rows[caption].dtype.is_numeric()
         remedy = "Name the caption's field with --caption-field."
         table.refuse(no_text & texts.is_not_null(), caption, f"is not text. {remedy}")
+    too_long = texts.cast(pl.String).str.len_chars().fill_null(0) > _LONGEST_CAPTION
+    table.refuse(too_long, caption, f"has over {_LONGEST_CAPTION:,} characters. Shorten it.")
     rows = pl.DataFrame(
         {"row": table.row_numbers, "image": table.ids(image), "caption": texts.cast(pl.String)}
     )

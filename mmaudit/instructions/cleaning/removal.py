@@ -25,6 +25,7 @@ _AGREES = r"(?i)^[^a-z0-9]*(?:yes|yeah|yep|correct|indeed)(?-u:\b)"
 _LIST_MARK = re.compile(r"(?:\d{1,3}[.)]|[-*•])[ \t]+")
 _LIST_MARK_STARTS = "0123456789-*•"
 _OPENING_CHARACTERS = 120
+_LONG_BYTES = 10_000
 _REMEMBERED_CHARACTERS = 1000  # no pronoun reaches further back
 
 Span = tuple[int, int]
@@ -36,9 +37,14 @@ def sentences_to_remove(flags: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
         "answer", "mention", start="sentence_start", end="sentence_end", sentence="sentence"
     )
     flagged = flags.drop("mention").filter(pl.struct("answer", "start").is_first_distinct())
-    rest = texts.gather(flagged["answer"]).str.slice(flagged["end"], _OPENING_CHARACTERS)
-    following = flagged.select("answer", rest=rest.str.strip_chars_start())
-    followed = following.filter(_depends(pl.col("rest")))["answer"].unique()
+    # Few flagged sentences are followed by one that may depend on them. Finding a place within a
+    # text takes as long as the text is, so long ones are split without looking first.
+    is_long = texts.str.len_bytes().gather(flagged["answer"]) > _LONG_BYTES
+    short = flagged.select("answer", "end").filter(~is_long)
+    rest = texts.gather(short["answer"]).str.slice(short["end"], _OPENING_CHARACTERS)
+    following = short.select("answer", rest=rest.str.strip_chars_start())
+    followed = following.filter(_depends(pl.col("rest")))["answer"]
+    followed = pl.concat([followed, flagged["answer"].filter(is_long)]).unique()
     parts = [flagged.with_columns(reason=pl.lit(FLAGGED))]
     if len(followed):
         sentences = split_sentences(texts.gather(followed))
@@ -83,7 +89,8 @@ def _depends(sentence: pl.Expr) -> pl.Expr:
 
 def without_spans(text: str, spans: Sequence[Span]) -> str:
     """`text` less some of its sentences. Of the spaces around one, the wider break stays."""
-    kept, mark = [text[: spans[0][0]]], ""
+    kept, mark = [text[: spans[0][0]].rstrip()], ""
+    gap = text[len(kept[0]) : spans[0][0]]
     has_markers, has_lines = "<" in text, "\n" in text
     for number, (start, end) in enumerate(spans, 1):
         following = text[end : spans[number][0]] if number < len(spans) else text[end:]
@@ -93,13 +100,14 @@ def without_spans(text: str, spans: Sequence[Span]) -> str:
             following = "".join(IMAGE_MARKER.findall(text, start, end)) + following
         words = following.lstrip()
         if has_lines and "\n" in (space := following.removesuffix(words)):
-            before, mark = kept[-1].rstrip(), ""
-            if before and space.count("\n") >= kept[-1].count("\n", len(before)):
-                kept[-1] = before + space
-        if words:
-            kept.append(mark + words)
             mark = ""
-    left = "".join(kept).rstrip()
+            if kept[-1] and space.count("\n") >= gap.count("\n"):
+                gap = space
+        if words:
+            body = words.rstrip()
+            kept += (gap, mark + body)
+            gap, mark = words[len(body) :], ""
+    left = "".join(kept)
     return left + text[len(text.rstrip()) :] if left and text[-1].isspace() else left
 
 
