@@ -38,7 +38,7 @@ def open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:
     batches = read_batches(data, within=WRAPPERS)
     if (first := next(batches, None)) is None:
         raise MmauditError(f"{source_name(data)} has no rows. Check that it is the right file.")
-    return first.row(0), chain([first], batches)
+    return first.row(0), chain(iter([first]), batches)  # `iter`, so that it is not held on to
 
 
 def add_inputs(run: Run, data: Any, labels: Annotations | None, vocabulary: list[Location]) -> None:

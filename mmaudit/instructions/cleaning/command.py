@@ -89,9 +89,8 @@ def clean_instructions(
             store,
             device,
         )
-        opening = list(islice(batches, 2))
-        batches = chain(opening, batches)
-        wants_helpers = executor == "local" and len(opening) > 1 and not looking.detector
+        has_several, batches = _has_several(batches)
+        wants_helpers = executor == "local" and has_several and not looking.detector
         count = min(usable_cores(), _MOST_PROCESSES) - 1 if wants_helpers else 0
         helpers = stack.enter_context(executors.start_helpers(count, CleaningTask.__module__))
         labels = None
@@ -155,6 +154,11 @@ def clean_instructions(
                 report=findings.render(result, source_name(data), labels, pictures),
             )
     return result
+
+
+def _has_several(batches: Iterator[Batch]) -> tuple[bool, Iterator[Batch]]:
+    opening = list(islice(batches, 2))
+    return len(opening) > 1, chain(iter(opening), batches)
 
 
 def _outcomes(
