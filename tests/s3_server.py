@@ -80,7 +80,10 @@ class Bucket:
         return {key[start:]: self.files.cat_file(key) for key in keys}
 
     def move_to_another_machine(self, **variables):
-        for name, value in {"MMAUDIT_MIRROR": self._folder / uuid.uuid4().hex, **variables}.items():
+        for name, value in {
+            "MMAUDIT_MIRROR": self._folder / f"a (b) {uuid.uuid4()}",
+            **variables,
+        }.items():
             self._patch.setenv(name, str(value))
         if variables:
             forget_clients()

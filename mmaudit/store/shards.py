@@ -37,25 +37,23 @@ _MOST_BYTES_IN_MEMORY = 1 << 30
 
 
 class Shards:
-    """Those that were there when it was made or refreshed, and those written through it."""
+    """Those that were there when it was made, whoever wrote them, and those written through it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._seen: set[str] = set()
         self._names: list[str] = []
         self._index = ShardIndex()
-        self.refresh()
+        self._open()
 
-    def refresh(self) -> None:
-        """Take in the shards that have appeared, whoever wrote them. No vector is read."""
+    def _open(self) -> None:
+        """No vector is read."""
         sizes = list_files(self._folder)
         begun = [name.removesuffix(".npy") for name in sizes if name.endswith(".npy")]
         unfinished = (name for name in begun if f"{name}.parquet" not in sizes)
         clear_abandoned(self._folder, [f"{n}.npy" for n in unfinished if _OWN_NAME.fullmatch(n)])
-        new = [name for name in begun if f"{name}.parquet" in sizes and name not in self._seen]
-        fetch_files(self._folder, [f"{name}.parquet" for name in new])
-        self._seen.update(new)  # the damaged ones too
-        for names in batched(new, _SHARDS_AT_ONCE):
+        finished = [name for name in begun if f"{name}.parquet" in sizes]
+        fetch_files(self._folder, [f"{name}.parquet" for name in finished])
+        for names in batched(finished, _SHARDS_AT_ONCE):
             self._take_in(*_whole_shards(self._folder, names, sizes))
         self._index.compact()
 
@@ -101,7 +99,6 @@ class Shards:
         if lengths:
             self._index.add(keys, list(lengths.values()))
             self._names += lengths
-            self._seen.update(lengths)
 
 
 def _whole_shards(

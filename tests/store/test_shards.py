@@ -41,7 +41,8 @@ def test_vectors_are_found_whoever_wrote_them(tmp_path):
     write(mine, [1, 2, 3])
     write(theirs, [3, 4])
     write(rough, [9, 4, 2])
-    mine.refresh()
+    assert mine.holds(hashes([1, 4])).tolist() == [True, False]
+    mine = Shards(tmp_path / "fp32")
     assert mine.holds(hashes([4, 5, 1])).tolist() == [True, False, True]
     assert load_vectors(mine.places(hashes([4, 1, 3])))[:, 0].tolist() == [4, 1, 3]
     here, there = map(load_vectors, mine.places_in_both(rough, 10))
