@@ -63,7 +63,7 @@ class WordList:
 
     def __init__(self, location: Location) -> None:
         with open_input(location) as file:
-            text = file.read().decode("utf-8-sig", errors="replace")
+            text = file.read().decode("utf-8-sig", errors="replace").replace("\u00a0", " ")
         # A second space or a capital stays, and stops its word from matching, as it does in papers.
         lines = [re.split(", ?", line.strip()) for line in text.splitlines() if line.strip()]
         self.classes = {word: words[0] for words in lines for word in words if word}

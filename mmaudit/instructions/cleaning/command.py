@@ -3,12 +3,13 @@
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain, islice
-from typing import Annotated, Any
+from typing import Annotated
 
 from mmaudit import executors
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
 from mmaudit.hardware import check_device
+from mmaudit.instructions import inputs
 from mmaudit.instructions.cleaning.batches import SECOND_TABLES, TABLES, Cleaner, Mode
 from mmaudit.instructions.cleaning.looking import settings
 from mmaudit.instructions.cleaning.looking.pictures import Pictures
@@ -17,7 +18,6 @@ from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals, ad
 from mmaudit.instructions.cleaning.second_totals import SecondTotals
 from mmaudit.instructions.cleaning.tables import SpooledTable
 from mmaudit.instructions.cleaning.tuning import tuned_for_batches
-from mmaudit.instructions.inputs import add_inputs, check_image_root, nothing_checked, open_rows
 from mmaudit.mentions import KnownObjects, Vocabulary
 from mmaudit.mentions.sight import DetectorOption, ThresholdOption, choose_detector
 from mmaudit.parallel import usable_cores
@@ -36,7 +36,7 @@ _MOST_PROCESSES = 4
 
 @command
 def clean_instructions(
-    data: Annotated[Any, Input("Instruction rows: JSON, JSON Lines, Parquet or a saved dataset.")],
+    data: inputs.Data,
     *,
     annotations: Annotated[
         Locations | Annotations | None,
@@ -51,19 +51,17 @@ def clean_instructions(
     fail_above: Annotated[
         float | None, Option("Exit with 1 if more of the checked rows are flagged.", min=0, max=1)
     ] = None,
-    vocabulary: Annotated[
-        Locations | None, Input("A TOML file of further words for the categories.", many=True)
-    ] = None,
+    vocabulary: inputs.VocabularyFiles = None,
     detector: DetectorOption = None,
     detector_threshold: ThresholdOption = None,
     objects: settings.Objects = (),
     counts: settings.CountsOption = True,
     store: store_options.Store = None,
     device: store_options.Device = "auto",
-    image_field: Annotated[str | None, Option("The field with the image's name or id.")] = None,
-    turns_field: Annotated[str | None, Option("The field with the list of turns.")] = None,
-    question_field: Annotated[str | None, Option("The field with a flat row's question.")] = None,
-    answer_field: Annotated[str | None, Option("The field with a flat row's answer.")] = None,
+    image_field: inputs.ImageField = None,
+    turns_field: inputs.TurnsField = None,
+    question_field: inputs.QuestionField = None,
+    answer_field: inputs.AnswerField = None,
     review: ReviewOption = None,
     executor: executors.Executor = "local",
     ray_address: executors.RayAddress = None,
@@ -74,13 +72,13 @@ def clean_instructions(
     through unchanged, and are listed with the reason.
     """
     fields = Fields(image_field, turns_field, question_field, answer_field)
-    check_image_root(images)
+    inputs.check_image_root(images)
     has_labels = isinstance(annotations, Annotations) or bool(as_list(annotations))
     if has_labels and objects:
         raise MmauditError("--objects is for a run without --annotations. Leave one of them out.")
     check_device(device)
     with new_run(output) as run, tuned_for_batches(), ExitStack() as stack:
-        first_row, batches = open_rows(data)
+        first_row, batches = inputs.open_rows(data)
         decisions = decisions_for(run, "flag", review)
         looking = settings.Looking(
             choose_detector(detector, by_default=images is not None or not has_labels),
@@ -89,6 +87,7 @@ def clean_instructions(
             store,
             device,
         )
+        stack.enter_context(executors.use_executor(executor, ray_address))
         has_several, batches = _has_several(batches)
         wants_helpers = executor == "local" and has_several and not looking.detector
         count = min(usable_cores(), _MOST_PROCESSES) - 1 if wants_helpers else 0
@@ -107,13 +106,12 @@ def clean_instructions(
         check = looking.second_check(known, pictures)
         cleaner = Cleaner(known, fields, mode, remove_short, decisions, check)
         if run:
-            add_inputs(run, data, labels, as_list(vocabulary))
+            inputs.add_inputs(run, data, labels, as_list(vocabulary))
             run.models += looking.records()
 
         task = CleaningTask(cleaner, is_written=run is not None)
         totals, findings = Totals(), None
         second = SecondTotals.of(check) if check else None
-        stack.enter_context(executors.use_executor(executor, ray_address))
         with ExitStack() as files:
             names = TABLES + (SECOND_TABLES if check else ())
             tables = {name: files.enter_context(closing(SpooledTable())) for name in names}
@@ -130,7 +128,9 @@ def clean_instructions(
                     rewriter.append(outcome.rows)
                     findings = findings + outcome.findings if findings else outcome.findings
         if not totals.checked_rows:
-            raise nothing_checked(source_name(data), totals.skipped, first_row, fields, labels)
+            raise inputs.nothing_checked(
+                source_name(data), totals.skipped, first_row, fields, labels
+            )
 
         result = CleanedInstructions(
             run=run.path if run else None,
