@@ -5,6 +5,7 @@ import pytest
 
 from mmaudit import MmauditError, score_chair
 from mmaudit.instructions.chair.word_list import WordList
+from mmaudit.instructions.chair.words import count_words
 from mmaudit.runs import read_manifest
 
 NAMES = ["person", "dog", "cat", "bench", "fork", "car", "bus", "orange"]
@@ -134,6 +135,13 @@ def test_no_mentions_give_no_chair_i():
     result = score_chair(rows("A sunset.", "Fog."), annotations=instances())
     assert (result.chair_s, result.chair_i, result.intervals["chair_i"]) == (0, None, None)
     assert "n/a" in result.describe()
+
+
+def test_words_are_counted_between_any_spaces():
+    captions = pl.Series(["", " a\u00a0b\n\né  c ", "é-x"])
+    mentions = pl.DataFrame({"row": [1, 1, 2], "start": [1, 9, 2]})
+    words, before = count_words(captions, mentions)
+    assert (words.to_list(), before.to_list()) == ([0, 4, 1], [0, 3, 0])
 
 
 def test_views_by_length():

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from mmaudit.sources.conversations import (
@@ -56,6 +58,11 @@ def test_fields_can_be_named():
     row = {"image": "a.jpg", "photo": "b.jpg", "conversations": LLAVA, "alt": ["X", "Y"]}
     conversation = read_conversation(row, Fields(image="photo", answer="alt"))
     assert (conversation.images, conversation.texts) == (["b.jpg"], ["X", "Y"])
+
+
+def test_an_image_may_be_nested_as_deep_as_json_goes():
+    row = json.loads('{"image": %s}' % ("[" * 800 + '"a.jpg"' + "]" * 800))
+    assert read_conversation(row, Fields()).images == ["a.jpg"]
 
 
 def test_published_samples(shared):

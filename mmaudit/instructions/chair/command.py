@@ -7,7 +7,7 @@ import polars as pl
 
 from mmaudit.command import Input, Location, Locations, Option, Output, as_list, command
 from mmaudit.errors import MmauditError
-from mmaudit.instructions.chair.matching import WORD, Matched, match_claims, match_listed_words
+from mmaudit.instructions.chair.matching import Matched, match_claims, match_listed_words
 from mmaudit.instructions.chair.report import render_report
 from mmaudit.instructions.chair.result import (
     ChairScores,
@@ -17,6 +17,7 @@ from mmaudit.instructions.chair.result import (
     intervals_of,
 )
 from mmaudit.instructions.chair.word_list import WordList
+from mmaudit.instructions.chair.words import count_words
 from mmaudit.instructions.cleaning.language import in_other_language
 from mmaudit.mentions import KnownObjects
 from mmaudit.progress import note
@@ -181,8 +182,7 @@ def _score(
     method: Method, scored: pl.DataFrame, matched: Matched, skipped: pl.DataFrame, seed: int
 ) -> ChairScores:
     caption, start = pl.col("caption"), pl.col("start")
-    previous = pl.when(pl.col("row") == pl.col("row").shift()).then(start.shift()).otherwise(0)
-    words_passed = caption.str.slice(previous, start - previous).str.count_matches(r"\S\s")
+    words, words_passed = count_words(scored["caption"], matched.mentions)
     mentions = (
         matched.mentions.drop("row")
         .hstack(scored.select("row", "image", "caption")[matched.mentions["row"]])
@@ -198,12 +198,13 @@ def _score(
             "claim",
             "reason",
         )
-        .with_columns(pl.col("word").cum_sum().over("row"))
     )
     counts = caption_counts(mentions.filter(pl.col("claim") & pl.col("present").is_not_null()))
     objects = matched.objects.group_by(number="image").len("objects")
     captions = (
-        scored.with_columns(length=matched.lengths, words=caption.str.count_matches(WORD))
+        scored.with_columns(
+            length=words if matched.lengths is None else matched.lengths, words=words
+        )
         .join(counts, on="row", how="left", maintain_order="left")
         .join(objects, on="number", how="left", maintain_order="left")
         .with_columns(pl.col("mentions", "hallucinated", "objects", "objects_named").fill_null(0))

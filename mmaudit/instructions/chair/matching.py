@@ -9,8 +9,6 @@ from mmaudit.mentions import KnownObjects, load_vocabulary
 from mmaudit.mentions.inflection import plain_name
 from mmaudit.sources.annotations import Annotations
 
-WORD = r"\S+"
-
 
 @dataclass(frozen=True)
 class Matched:
@@ -18,7 +16,8 @@ class Matched:
     """row (of the captions), start, end, category, present, claim, reason."""
     objects: pl.DataFrame
     """image, category: what is there."""
-    lengths: pl.Series
+    lengths: pl.Series | None
+    """In tokens, where the method has its own. Otherwise length is in words."""
 
 
 def match_claims(known: KnownObjects, captions: pl.Series, images: pl.Series) -> Matched:
@@ -26,7 +25,7 @@ def match_claims(known: KnownObjects, captions: pl.Series, images: pl.Series) ->
     return Matched(
         mentions.select("row", "start", "end", "category", "present", "claim", "reason"),
         known.present.select("image", "category"),
-        captions.str.count_matches(WORD),
+        None,
     )
 
 

@@ -111,16 +111,23 @@ class _Tokenizer:
         self._cut = functools.lru_cache(maxsize=1 << 18)(self._tokens_of)
 
     def tokens(self, texts: pl.Series) -> _Tokens:
-        lists = texts.str.split(" ")
-        chunks, per_row = lists.explode(), lists.list.len().to_numpy().astype(np.int64)
-        sizes = chunks.str.len_chars().to_numpy().astype(np.int64) + 1
+        import pyarrow.compute as pc  # twice as fast at this as polars
+
+        lists = pc.split_pattern(texts.to_arrow(), " ")
+        chunks = lists.flatten().dictionary_encode()
+        distinct, kinds = (
+            chunks.dictionary.to_pylist(),
+            np.from_dlpack(chunks.indices).astype(np.int64),
+        )
+        per_row = np.diff(np.from_dlpack(lists.offsets)).astype(np.int64)
+        sizes = np.fromiter(map(len, distinct), np.int64, len(distinct)).take(kinds) + 1
         offsets = sizes.cumsum() - sizes
         offsets -= offsets[per_row.cumsum() - per_row].repeat(per_row)
 
-        distinct = chunks.unique()
-        kinds = chunks.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-        cut = list(map(self._cut, distinct.to_list()))
-        table = np.array(list(chain.from_iterable(cut)), np.int64).reshape(-1, 3).T
+        cut = list(map(self._cut, distinct))
+        table = (
+            np.fromiter(chain.from_iterable(chain.from_iterable(cut)), np.int64).reshape(-1, 3).T
+        )
         counts = np.fromiter(map(len, cut), np.int64, len(cut))
         firsts, counts = (counts.cumsum() - counts)[kinds], counts[kinds]
         chunk = np.arange(len(kinds)).repeat(counts)

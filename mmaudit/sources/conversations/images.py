@@ -56,15 +56,19 @@ def is_part(part: Any, kinds: tuple[str, ...]) -> bool:
 
 
 def _references(value: Any) -> list[ImageReference]:
-    if isinstance(value, list):
-        return [reference for item in value for reference in _references(item)]
-    if isinstance(value, bytes):
-        return [EmbeddedImage(value, None)]
-    if isinstance(value, dict):
-        if isinstance(value.get("bytes"), bytes):
-            return [EmbeddedImage(value["bytes"], value.get("path"))]
-        inner = (value.get(key) for key in ("image", "image_url", "url", "path"))
-        return _references(next(filter(None, inner), None))
-    if value is None or value == "":
-        return []
-    return [str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
+    found: list[ImageReference] = []
+    pending = [value]  # not by recursion, which JSON may nest deeper than
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list):
+            pending += reversed(value)
+        elif isinstance(value, bytes):
+            found.append(EmbeddedImage(value, None))
+        elif isinstance(value, dict) and isinstance(value.get("bytes"), bytes):
+            found.append(EmbeddedImage(value["bytes"], value.get("path")))
+        elif isinstance(value, dict):
+            inner = (value.get(key) for key in ("image", "image_url", "url", "path"))
+            pending.append(next(filter(None, inner), None))
+        elif value is not None and value != "":
+            found.append(str(value).removesuffix(".0") if isinstance(value, float) else str(value))
+    return found
