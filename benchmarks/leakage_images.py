@@ -4,6 +4,7 @@ pip install imagehash
 python -m benchmarks.leakage_images photos FOLDER
 python -m benchmarks.leakage_images look-alikes MMVP_FOLDER CLIP_VECTORS.npy
 python -m benchmarks.leakage_images drawings
+python -m benchmarks.leakage_images crowd
 """
 
 import sys
@@ -36,6 +37,13 @@ def write_sets(folder, originals, edits_each, others=()):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return folder / "benchmark", folder / "train"
+
+
+def write_crowd(folder):
+    """Two copies of each drawing, among seventy others on its template."""
+    originals = [*map(chart, range(1000, 1024)), *map(screenshot, range(1000, 1008))]
+    others = [*map(chart, range(2000, 2210)), *map(screenshot, range(2000, 2070))]
+    return write_sets(folder, originals, 2, others)
 
 
 def found_by_each(benchmark, train):
@@ -83,6 +91,8 @@ def main(part, folder=None, vectors=None):
         if part == "photos":
             photos = [Image.open(p).convert("RGB") for p in sorted(Path(folder).rglob("*.jpg"))]
             return report_copies(*write_sets(Path(scratch), photos, 4))
+        if part == "crowd":
+            return report_copies(*write_crowd(Path(scratch)))
         drawn = [*map(chart, range(45)), *map(screenshot, range(15))]
         others = [image for number, image in enumerate(drawn) if number % 5 > 1]
         originals = [image for number, image in enumerate(drawn) if number % 5 <= 1]

@@ -20,6 +20,10 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), time.perf_counter() - start
 
 
+def best_of_three(function, *arguments, **options):
+    return min((timed(function, *arguments, **options) for _ in range(3)), key=lambda run: run[1])
+
+
 def openvla_tokens(actions):
     low, high = np.quantile(actions, 0.01, axis=0), np.quantile(actions, 0.99, axis=0)
     scaled = 2 * (actions - low) / (high - low + 1e-8) - 1
@@ -29,10 +33,10 @@ def openvla_tokens(actions):
 
 def time_actions(steps):
     actions, tokenize = np.random.default_rng(0).normal(size=(steps, 7)), mmaudit.tokenize_actions
-    theirs, their_time = timed(openvla_tokens, actions)
-    ours, our_time = timed(tokenize, actions, scheme="openvla")
+    theirs, their_time = best_of_three(openvla_tokens, actions)
+    ours, our_time = best_of_three(tokenize, actions, scheme="openvla")
     assert (ours.tokens == theirs).all()
-    print(f"{steps:,} steps: {our_time:.2f} s with the audit; numpy's formulas {their_time:.2f} s")
+    print(f"{steps:,} steps: {our_time:.4f} s with the audit; plain numpy {their_time:.4f} s")
 
 
 def time_rows(data, output):
@@ -54,7 +58,7 @@ def time_rows(data, output):
 
 
 if __name__ == "__main__":
-    time_actions(100_000)
-    time_actions(5_000_000)
+    for steps in (1_000, 100_000, 5_000_000):
+        time_actions(steps)
     with tempfile.TemporaryDirectory() as scratch:
         time_rows(Path(sys.argv[1]), Path(scratch))

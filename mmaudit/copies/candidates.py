@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-import cv2
 import numpy as np
 import polars as pl
 
-from mmaudit.copies.pixels.picture import Array, Box, Picture, resized
+from mmaudit.copies.pixels.picture import Array
+from mmaudit.copies.pixels.sketches import likeness, sketch
 from mmaudit.copies.pixels.tasks import run_pixel_tasks
 from mmaudit.parallel import batched
 from mmaudit.progress import progress
@@ -24,11 +24,8 @@ ROUND = 12
 
 _CROWDED, _IN_CROWD = 0.75, 0.5
 _WAITING_PAIRS = 2_000_000
-_SKETCH_SIDE, _SKETCHES_AT_ONCE = 16, 64
-_VIEWS = (
-    *(Box(cut, cut, 1 - cut, 1 - cut) for cut in (0, 0.035, 0.07, 0.1, 0.15)),
-    *(Box(0, 0.15, 1, 1), Box(0, 0, 1, 0.85)),
-)
+_SKETCHES_AT_ONCE = 64
+_RIVALS, _MOST_DECOYS = 3, 300
 _PAIRS = pl.Schema({"ours": pl.Int64, "theirs": pl.Int64, "likeness": pl.Float32})
 
 
@@ -46,8 +43,10 @@ def find_candidates(
     crowded = rankings[0].filter(pl.col("rank") == ROUND, pl.col("likeness") > _CROWDED)["ours"]
     if len(crowded):
         crowd = pl.Series(np.flatnonzero(closest > _IN_CROWD))
+        decoys = _decoys(rankings[0].filter(pl.col("ours").is_in(crowded.implode())))
         with progress("Telling like images apart", len(crowded) + len(crowd)) as advance:
-            rankings.append(_by_sketch(len(ours), read_ours(crowded), read_theirs(crowd), advance))
+            images = read_ours(crowded), read_theirs(decoys), read_theirs(crowd)
+            rankings.append(_by_sketch(len(ours), *images, advance))
     rounds = pl.concat(rankings).group_by("ours", "theirs").agg(round=pl.min("rank") // ROUND)
     return rounds.sort("ours", "theirs")
 
@@ -78,45 +77,41 @@ class _Best:
         return pairs.filter(pl.col("rank") < MOST_CANDIDATES)
 
 
+def _decoys(ranked: pl.DataFrame) -> pl.Series:
+    """Training images to be the rivals of a benchmark image that is alone with its template."""
+    near = ranked.filter(pl.col("rank").is_between(ROUND - _RIVALS + 1, ROUND))
+    return near["theirs"].unique(maintain_order=True).head(_MOST_DECOYS)
+
+
 def _by_sketch(
-    images: int, ours: Files, theirs: Files, advance: Callable[[int], None]
+    images: int, ours: Files, decoys: Files, theirs: Files, advance: Callable[[int], None]
 ) -> pl.DataFrame:
-    queries = []
-    for numbers, sketches in run_pixel_tasks(_sketches, batched(ours, _SKETCHES_AT_ONCE)):
-        queries.append((numbers, np.concatenate([sketches, sketches[..., ::-1]], axis=1)))
-        advance(len(numbers))
-    best, our_numbers = _Best(images), np.concatenate([numbers for numbers, _ in queries])
-    task = partial(_likeness, [views for _, views in queries])
-    for their_numbers, likeness in run_pixel_tasks(task, batched(theirs, _SKETCHES_AT_ONCE)):
+    with_crops = partial(_sketches, crops=True)
+    our_batches, decoy_batches = (
+        list(run_pixel_tasks(with_crops, batched(files, _SKETCHES_AT_ONCE)))
+        for files in (ours, decoys)
+    )
+    best, our_numbers = _Best(images), np.concatenate([numbers for numbers, _ in our_batches])
+    advance(len(our_numbers))
+    task = partial(_leads, [sketches for _, sketches in (*our_batches, *decoy_batches)])
+    for their_numbers, leads in run_pixel_tasks(task, batched(theirs, _SKETCHES_AT_ONCE)):
         pairs = np.meshgrid(our_numbers, their_numbers, indexing="ij")
-        best.add(pairs[0].ravel(), pairs[1].ravel(), likeness.ravel())
+        best.add(pairs[0].ravel(), pairs[1].ravel(), leads[: len(our_numbers)].ravel())
         advance(len(their_numbers))
     return best.ranked()
 
 
-def _likeness(queries: list[Array], images: Files) -> tuple[Array, Array]:
-    """The images' numbers, and for each query and image how well their best views agree."""
+def _leads(queries: list[Array], images: Files) -> tuple[Array, Array]:
+    """The images' numbers, and how much liker each is to each query than to its third likest.
+
+    An edit makes a copy less like everything, so that unedited look-alikes outscore it. But it
+    stays liker to its original than to the rest, while a look-alike is about as like them all.
+    """
     numbers, sketches = _sketches(images)
-    rows, width = [], _SKETCH_SIDE**2
-    for views in queries:
-        products = views.reshape(-1, width) @ sketches.reshape(-1, width).T
-        by_ours = products.reshape(*views.shape[:2], -1).max(axis=1)
-        rows.append(by_ours.reshape(len(views), len(sketches), -1).max(axis=2).round(4))
-    return numbers, np.concatenate(rows)
+    scores = likeness(queries, sketches)
+    return numbers, scores - np.sort(scores, axis=0)[-_RIVALS]
 
 
-def _sketches(images: Files) -> tuple[Array, Array]:
-    """The images' numbers, and their sketches by image, view, row and column."""
+def _sketches(images: Files, *, crops: bool = False) -> tuple[Array, Array]:
     numbers, files = zip(*images, strict=True)
-    return np.array(numbers), np.stack([_sketch(data) for data in files])
-
-
-def _sketch(data: bytes) -> Array:
-    """Tiny versions of the picture as usual crops and borders would leave it, of unit length."""
-    picture = Picture(data, longest_side=192)
-    views = [box.cut(picture.grey) for box in (*_VIEWS, picture.content)]
-    views.append(_VIEWS[1].cut(views[-1]))
-    tiny = np.stack([resized(view, _SKETCH_SIDE, _SKETCH_SIDE) for view in views]).astype("f4")
-    tiny -= np.stack([cv2.blur(view, (5, 5)) for view in tiny])
-    tiny = np.sign(tiny) * np.sqrt(np.abs(tiny))  # so that a caption does not outweigh the rest
-    return np.asarray(tiny / (np.linalg.norm(tiny, axis=(1, 2), keepdims=True) + 1e-6))
+    return np.array(numbers), np.stack([sketch(data, crops=crops) for data in files])

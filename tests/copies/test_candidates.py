@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from benchmarks.leakage_samples import encoded
+from benchmarks.leakage_samples import EDITS, encoded
 from mmaudit.copies.candidates import MOST_CANDIDATES, ROUND, find_candidates
 from mmaudit.search import Vectors
 
@@ -13,11 +14,12 @@ def bars(seed):
     return image
 
 
-def test_a_copy_that_the_encoder_ranks_last_in_a_crowd_is_still_compared_first():
-    crowd = 1000
+@pytest.mark.parametrize("edit", ["squashed", "corner", "banner"])
+def test_a_copy_that_the_encoder_ranks_last_in_a_crowd_is_still_compared_first(edit):
+    crowd = 400
     theirs = 1 + np.random.default_rng(0).normal(0, 0.05, (crowd + 1, 32))
     theirs[crowd, :8] = 0
-    copy = ImageOps.mirror(bars(crowd)).convert("L").resize((90, 90))
+    copy = ImageOps.mirror(EDITS[edit](bars(crowd))).convert("L")
 
     found = find_candidates(
         Vectors.of(np.ones((1, 32))),

@@ -37,6 +37,11 @@ def test_one_template_with_other_content_is_no_copy(edit):
     assert not same(screenshot(0), EDITS[edit](screenshot(1)))
 
 
+def test_a_brightened_chart_is_a_copy_though_its_pale_lines_are_gone():
+    assert same(chart(5), EDITS["brightened"](chart(5)))
+    assert not same(chart(2), EDITS["brightened"](chart(5)))
+
+
 def test_unrelated_gradients_are_no_copies():
     gradients = [Picture(encoded(picture(seed), "PNG")) for seed in range(14)]
     assert not any(same_picture(*pair) for pair in permutations(gradients, 2))

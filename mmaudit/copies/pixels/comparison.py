@@ -69,6 +69,8 @@ def compare(first: Picture, second: Picture, transform: Array) -> float | None:
     ours, theirs = ours[inside], theirs[inside]
     if min(ours.shape) < 12:
         return None
+    if is_drawing:
+        ours, theirs = _equally_bright(ours, theirs)
 
     our_detail, their_detail = _equally_sharp(detail(ours, 0.9), detail(theirs, 0.9))
     energies = _local(our_detail**2), _local(their_detail**2)
@@ -126,6 +128,16 @@ def _inside_borders(ours: Array, theirs: Array, is_drawing: bool) -> tuple[slice
 def _is_plain(lines: Array) -> Array:
     """Which lines are nearly all of the outermost line's tone."""
     return np.asarray((np.abs(lines - np.median(lines[min(2, len(lines) - 1)])) < 4).mean(1) > 0.8)
+
+
+def _equally_bright(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """If one was brightened, brighten the other, so that its pale lines fade into white too."""
+    is_middling = (np.minimum(ours, theirs) > 30) & (np.maximum(ours, theirs) < 240)
+    filled = cv2.erode(is_middling.astype(np.uint8), np.ones(_WINDOW)).astype(bool)
+    gain = float(np.median(theirs[filled] / ours[filled])) if filled.any() else 1
+    if not 1.05 < max(gain, 1 / gain) < 1.5:
+        return ours, theirs
+    return np.minimum(ours * max(gain, 1), 255), np.minimum(theirs * max(1 / gain, 1), 255)
 
 
 def _equally_sharp(ours: Array, theirs: Array) -> tuple[Array, Array]:
