@@ -95,6 +95,11 @@ def _read(source: Any, columns: Columns) -> tuple[NDArray[Any], pl.Series | None
                     return _from_array(name, np.load(file, allow_pickle=False), columns)
                 if start.startswith(b"PAR1"):
                     return _from_table(_parquet(name, file, wanted), columns)
+            except MemoryError:
+                raise MmauditError(
+                    f"{name} is damaged, or does not fit in memory. Give fewer steps at a time, "
+                    "with the first run as --bounds."
+                ) from None
             except (ValueError, EOFError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
                 raise MmauditError(
                     f"{name} is damaged, or holds pickled objects ({str(error)[:200]}). "
