@@ -101,7 +101,7 @@ def main():
         "--queries", type=int, default=4096, help="Flat search is scaled from them."
     )
     parser.add_argument("--modes", nargs="*", choices=MODES, default=["exact", "approximate"])
-    parser.add_argument("--cap", type=float, help="GiB of RLIMIT_DATA for mmaudit.")
+    parser.add_argument("--cap", type=float, help="GiB of RLIMIT_DATA, except under Ray.")
     parser.add_argument("--keep", type=Path, help="A folder in which the vectors stay for reuse.")
     parser.add_argument("--part", choices=["make", "flat"], help=argparse.SUPPRESS)
     parser.set_defaults(shape="clustered")
@@ -150,7 +150,7 @@ def compare(options, folder):
         time_python(*part, "make")
     timings = {
         mode: time_capped(
-            options.cap,
+            None if mode == "ray" else options.cap,
             *("mine-blind-pairs", "--clip-embeddings", clip, "--ssl-embeddings", ssl),
             *("-o", folder / mode, "--store", folder / f"{mode}-store", *MODES[mode]),
         )

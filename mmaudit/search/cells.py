@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mmaudit.parallel import usable_cores
+from mmaudit.parallel import slices, usable_cores
 from mmaudit.search.faiss_library import faiss_threads, import_faiss
 from mmaudit.search.tiles import FP32_SLACK
 from mmaudit.search.vectors import Floats, Rows, sample_rows
@@ -41,16 +41,18 @@ class Quantizer:
 
     def __init__(self, sources: list[tuple[RowFile, Rows]], cells: int) -> None:
         share = cells * _TRAINING_ROWS_PER_CELL / sum(len(rows) for _, rows in sources)
-        sample = []
-        for file, rows in sources:
-            chosen = rows[sample_rows(len(rows), math.ceil(share * len(rows)))]
-            parts = np.array_split(chosen, len(chosen) // 4096 + 1)
-            sample += [file[part][:, :_WIDTH].copy() for part in parts]
-        kmeans = import_faiss().Kmeans(
-            sample[0].shape[1], cells, niter=5, min_points_per_centroid=1
+        chosen = [rows[sample_rows(len(rows), math.ceil(share * len(rows)))] for _, rows in sources]
+        width = min(_WIDTH, sources[0][0].shape[1])
+        sketches = (
+            sketch
+            for (file, _), rows in zip(sources, chosen, strict=True)
+            for part in slices(len(rows), 4096)
+            for sketch in file[rows[part]][:, :width]
         )
+        sample = np.fromiter(sketches, (np.float32, width), sum(map(len, chosen)))
+        kmeans = import_faiss().Kmeans(width, cells, niter=5, min_points_per_centroid=1)
         with faiss_threads(usable_cores()):
-            kmeans.train(np.concatenate(sample))
+            kmeans.train(sample)
         self._index = kmeans.index
 
     def nearest(self, wide: Floats, count: int) -> CellNumbers:

@@ -84,7 +84,7 @@ class KeptTiles:
         self._saved_at = time.monotonic()
 
     def groups_of(self, finder: RowFinder) -> list[Group]:
-        """The kept groups that most of whose rows are here, the latest used first."""
+        """The kept groups of which most rows are here, the latest used first."""
         groups = []
         for folder in _latest_first(self._folder.glob(f"{self._kind}-*")):
             if not (kept := _read(folder / "group", folder.name.rpartition("-")[2], _Group)):
