@@ -1,7 +1,5 @@
 """Models' replies, kept by model, decoding, image content and prompt."""
 
-import time
-import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -13,10 +11,8 @@ from mmaudit.estimates import Meter
 from mmaudit.models.chat import ChatModel, Decoding, Prompt, Reply, Scene
 from mmaudit.models.chat.exchange import digest
 from mmaudit.parallel import batched
-from mmaudit.progress import note
-from mmaudit.store.files import add_file, stored_files
+from mmaudit.store.journal import Journal
 
-_SECONDS_BETWEEN_SAVES = 5
 _MOST_PROMPTS_IN_SCENE = 128  # a stopped run loses the scene that it was at
 
 
@@ -29,7 +25,8 @@ class CachedAnswers:
 
     def answer(self, scenes: Iterable[Scene], decoding: Decoding) -> Generator[list[Reply]]:
         folder = self._store / "answers" / digest(self._model.identity(), decoding)[:16]
-        stored = {} if self._refresh else _read(folder)
+        journal = Journal(folder, Reply)
+        stored = {} if self._refresh else journal.read()
         waiting: deque[list[str]] = deque()
 
         def unanswered() -> Iterator[Scene]:
@@ -39,37 +36,13 @@ class CachedAnswers:
                 pairs = zip(keys, scene.prompts, strict=True)
                 yield Scene(scene.images, [prompt for key, prompt in pairs if key not in stored])
 
-        unsaved: dict[str, Reply] = {}
-        saved_at = time.monotonic()
-        try:
+        with closing(journal):
             for replies in self._model.answer(unanswered(), decoding):
                 keys = waiting.popleft()
                 new = dict(zip((key for key in keys if key not in stored), replies, strict=True))
                 self.reused += len(keys) - len(replies)
-                unsaved |= {key: reply for key, reply in new.items() if not reply.failure}
-                if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                    _save(folder, unsaved)
-                    unsaved, saved_at = {}, time.monotonic()
+                journal.add({key: reply for key, reply in new.items() if not reply.failure})
                 yield [new.get(key) or stored[key] for key in keys]
-        finally:
-            _save(folder, unsaved)
-
-
-def _read(folder: Path) -> dict[str, Reply]:
-    """Files are named by their time, so a refreshed reply hides the older one."""
-    replies: dict[str, Reply] = {}
-    for path in stored_files(folder, ".json"):
-        try:
-            replies |= msgspec.json.decode(path.read_bytes(), type=dict[str, Reply])
-        except ValueError:
-            note(f"{path} is damaged, so its answers are asked for again.")
-    return replies
-
-
-def _save(folder: Path, replies: dict[str, Reply]) -> None:
-    if replies:
-        with add_file(folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json") as file:
-            file.write(msgspec.json.encode(replies))
 
 
 def answer_all(

@@ -1,11 +1,14 @@
 import json
+import shutil
+from importlib.resources import files
 
 import polars as pl
 import pytest
 
 import mmaudit
 from mmaudit.models.chat import LocalModel
-from tests.tiny_models import picture, write_pictures
+from mmaudit.models.chat.likelihood import score_answers
+from tests.tiny_models import SMALL_VLM, picture, write_pictures
 
 TALK = [
     "<image>\nWhat is here?",
@@ -95,3 +98,32 @@ def test_annotations_split_the_mentions(tiny_vlm, annotations, tmp_path):
     assert found.mentions["present"].to_list() == [True, False, False, True]
     absent = found.mentions["contribution"][1:3].mean()
     assert found.summary()["absent_contribution"] == pytest.approx(absent)
+
+
+def test_a_stopped_run_goes_on_where_it_was(tiny_vlm, tmp_path, monkeypatch):
+    write_pictures(tmp_path, range(2))
+    rows = [row("0.png"), row("1.png"), row("0.png", [TALK[0], "A kite."])]
+    options = {"model": tiny_vlm, "images": tmp_path}
+    whole = mmaudit.visual_contribution(rows, store=tmp_path / "other", **options)
+
+    def stop_at_the_kite(network, turns, files):
+        if "kite" in turns[1][1]:
+            raise KeyboardInterrupt
+        return score_answers(network, turns, files)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("mmaudit.models.chat.likelihood.score_answers", stop_at_the_kite)
+        mmaudit.visual_contribution(rows, store=tmp_path / "store", **options)
+    resumed = mmaudit.visual_contribution(rows, store=tmp_path / "store", **options)
+    assert (whole.cached, resumed.cached) == (0, 2) and resumed.tokens.equals(whole.tokens)
+
+
+def test_likelihoods_of_format_1_are_used_as_they_are(tmp_path, request):
+    """If this fails, keys or values have changed, and users' stores need a migration."""
+    store = shutil.copytree(request.config.rootpath / "tests/stored/likelihoods-1", tmp_path / "s")
+    rows = [{"image": "chelsea.png", "caption": "A cat."}]
+    found = mmaudit.visual_contribution(
+        rows, model=SMALL_VLM, images=str(files("skimage") / "data"), tiles=False, store=store
+    )
+    assert found.cached == 1 and found.tokens["token"].to_list() == ["A", " cat", "."]
+    assert found.mentions["contribution"].item() > 1

@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
 from mmaudit.runs import ModelRecord
+
+Turn = tuple[str, str]
+"""A role (system, user or assistant), and its text."""
 
 YES_NO = ("Yes", "No")
 
@@ -45,6 +48,16 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     def choosing(cls, options: Sequence[str], weights: Sequence[float], mass: float) -> "Reply":
         shares = tuple(weight / sum(weights) for weight in weights)
         return cls(options[shares.index(max(shares))], shares, mass)
+
+
+class TokenScore(NamedTuple):
+    turn: int
+    start: int
+    end: int
+    """Characters within the turn. Tokens that share a character have the same span."""
+    with_image: float
+    without_image: float
+    """Natural logarithms of the token's probability, given all the text before it."""
 
 
 class Contrast(msgspec.Struct, frozen=True):

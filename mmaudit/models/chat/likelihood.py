@@ -8,20 +8,11 @@ import torch
 
 from mmaudit.errors import MmauditError
 from mmaudit.models.chat.continuation import placed
-from mmaudit.models.chat.network import Network, Turn
+from mmaudit.models.chat.exchange import TokenScore, Turn
+from mmaudit.models.chat.network import Network
 from mmaudit.sources.images import UnreadableImage, decode_image
 
 _MARK = "\ue000answer\ue000"
-
-
-class TokenScore(NamedTuple):
-    turn: int
-    start: int
-    end: int
-    """Characters within the turn. Tokens that share a character have the same span."""
-    with_image: float
-    without_image: float
-    """Natural logarithms of the token's probability, given all the text before it."""
 
 
 class _Token(NamedTuple):

@@ -14,11 +14,8 @@ from PIL import Image
 from mmaudit.command import as_list
 from mmaudit.errors import MmauditError
 from mmaudit.models.chat.checkpoint import Checkpoint
-from mmaudit.models.chat.exchange import spellings
+from mmaudit.models.chat.exchange import Turn, spellings
 from mmaudit.progress import note
-
-Turn = tuple[str, str]
-"""A role (system, user or assistant), and its text."""
 
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 _OTHER_WAY = "Serve it, for instance with vLLM, and pass --server."

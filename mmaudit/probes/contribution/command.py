@@ -1,6 +1,6 @@
 """Measuring how much each token of an answer owes to the image."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Annotated, Any
 
 import polars as pl
@@ -22,7 +22,9 @@ from mmaudit.sources.conversations import WRAPPERS, Fields
 from mmaudit.sources.questions import file_of_run
 from mmaudit.sources.records import read_batches, source_files, source_name
 from mmaudit.sources.records.rewriter import Rewriter
-from mmaudit.store.options import Device
+from mmaudit.store import open_store
+from mmaudit.store.likelihoods import CachedLikelihoods
+from mmaudit.store.options import Device, Store
 
 _ANSWER_SCHEMA = pl.Schema(
     dict.fromkeys(("row", "turn"), pl.Int64)
@@ -50,6 +52,7 @@ def visual_contribution(
     answer_field: Annotated[str | None, Option("The field with the answer.")] = None,
     tiles: Tiles = True,
     device: Device = "auto",
+    store: Store = None,
     output: Annotated[Location | None, Output()] = None,
 ) -> VisualContribution:
     """Measure how much the image adds to each token of an answer.
@@ -70,6 +73,7 @@ def visual_contribution(
 
         tokens, answers, dropped, skipped, extremes = [], [], [], [], Extremes()
         with ExitStack() as stack:
+            cached = stack.enter_context(closing(CachedLikelihoods(scorer, open_store(store))))
             advance = stack.enter_context(progress("Scoring rows", total))
             rewriter = None
             if run and drop_below is not None:
@@ -77,7 +81,7 @@ def visual_contribution(
             for batch in read_batches(data, within=WRAPPERS):
                 low = []
                 for number, row in enumerate(batch.rows(), batch.start):
-                    scored = score_row(scorer, number, row, fields, root)
+                    scored = score_row(cached, number, row, fields, root)
                     advance(1)
                     if isinstance(scored, str):
                         skipped.append((str(number), scored))
@@ -105,6 +109,7 @@ def visual_contribution(
             rows=_rows(scores, texts, dropped),
             mentions=_mentions(scores, texts, known),
             model=model,
+            cached=cached.reused,
             drop_below=drop_below,
             filtered=run.path / rewriter.path.name if run and rewriter else None,
             skipped=pl.DataFrame(skipped, SKIPPED_SCHEMA, orient="row"),

@@ -27,6 +27,8 @@ class VisualContribution(Result):
     mentions: pl.DataFrame
     """row, turn, start, end, mention, category, present, contribution."""
     model: str
+    cached: int
+    """Rows whose scores the store had."""
     drop_below: float | None
     filtered: Path | None
     skipped: pl.DataFrame
@@ -58,6 +60,7 @@ class VisualContribution(Result):
             "present_contribution": mean(self.mentions.filter(present=True)),
             "absent_contribution": mean(self.mentions.filter(present=False)),
             "dropped": int(self.rows["dropped"].sum()),
+            "cached": self.cached,
             "skipped": self.skipped.height,
         }
 
@@ -73,6 +76,8 @@ class VisualContribution(Result):
         for kind, words in kinds.items():
             if (value := figures[f"{kind}_contribution"]) is not None:
                 lines.append(f"To a mention of {words}, it adds {value:+.2f}.")
+        if self.cached:
+            lines.append(f"The store had the scores of {count(self.cached, 'row')}.")
         if self.drop_below is not None:
             dropped = count(figures["dropped"], "row")
             lines.append(f"Dropped {dropped} whose mean is below {self.drop_below:g}.")

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import polars as pl
 
-from mmaudit.models.chat import LocalModel
 from mmaudit.models.chat.wording import CAPTION_PROMPT, without_placeholders
 from mmaudit.probes.pictures import read_pictures
 from mmaudit.sources.conversations import (
@@ -17,6 +16,7 @@ from mmaudit.sources.conversations import (
     read_conversation,
 )
 from mmaudit.sources.records import Row
+from mmaudit.store.likelihoods import CachedLikelihoods
 
 TOKEN_SCHEMA = pl.Schema(
     dict.fromkeys(("row", "turn", "start", "end"), pl.Int64)
@@ -39,7 +39,7 @@ class ScoredRow:
 
 
 def score_row(
-    model: LocalModel, number: int, row: Row, fields: Fields, root: str
+    model: CachedLikelihoods, number: int, row: Row, fields: Fields, root: str
 ) -> ScoredRow | str:
     """The row's scores, or why it has none."""
     if fields.answer is None and "prediction" in row:  # as `ask` writes it
@@ -71,10 +71,7 @@ def score_row(
     files = read_pictures(references, root)
     if isinstance(files, str):
         return files
-
-    from mmaudit.models.chat.likelihood import score_answers
-
-    scores = score_answers(model.network, turns, files)
+    scores = model.score(turns, files)
     if isinstance(scores, str):
         return scores
     cells = [
