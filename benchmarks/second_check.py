@@ -1,6 +1,7 @@
 """How often the second check is right, on tiny-coco's photos.
 
     python -m benchmarks.second_check presence DATA [--detector NAME]
+    python -m benchmarks.second_check nouns DATA --detector google/owlvit-base-patch32
     python -m benchmarks.second_check counts DATA [--detector NAME]
 
 DATA holds tiny-coco/ and coco-objects/. Thresholds are chosen on the train photos; the figures
@@ -17,9 +18,11 @@ from pathlib import Path
 import polars as pl
 
 import mmaudit
+from mmaudit.instructions.cleaning.looking.nouns import open_vocabulary
 from mmaudit.intervals import ratio_interval
-from mmaudit.mentions import KnownObjects
+from mmaudit.mentions import KnownObjects, find_mentions
 from mmaudit.mentions.inflection import plurals
+from mmaudit.mentions.lexicon import coco_classes
 from mmaudit.mentions.wording import question_about
 from mmaudit.sources.annotations import read_annotations
 
@@ -110,8 +113,26 @@ def presence(split, options):
     if split.name == "train":
         for threshold in THRESHOLDS:
             right = (pl.col("score") >= threshold) == pl.col("is_true")
-            rates = pooled.group_by("is_true").agg(right.mean()).sort("is_true")["score"]
-            print(f"  from {threshold}: {rates[1]:.1%} spared, {rates[0]:.1%} flagged")
+            rates = [share(pooled.filter(is_true=kind), right) for kind in (True, False)]
+            print(f"  from {threshold}: spared {rates[0]}, flagged {rates[1]}")
+
+
+def nouns(split, options):
+    """True: what the captions name beyond COCO's classes. Planted: the same, of other photos."""
+    captions = split.named(split.known.annotations.captions, "caption")
+    found = find_mentions(pl.Series([text for _, text in captions]), open_vocabulary())
+    found = found.filter("claim", ~pl.col("category").is_in(coco_classes()))
+    true = sorted({(captions[row][0], name) for row, name in found["row", "category"].rows()})
+    planted = []
+    for image in split.names:
+        said = " ".join(text for its, text in captions if its == image).lower()
+        unsaid = sorted({name for _, name in true if name not in said})
+        planted += [(image, n) for n in random.Random(image).sample(unsaid, PLANTED_PER_IMAGE)]
+    for threshold in (None, *THRESHOLDS[:5]) if split.name == "train" else (None,):
+        table = split.outcomes(true, planted, detector_threshold=threshold, **options)
+        spared = share(table.filter("is_true"), ~pl.col("flagged"))
+        flagged = share(table.filter(is_true=False), pl.col("flagged"))
+        print(f"from {threshold or 'the default'}: spared {spared}, flagged {flagged}")
 
 
 def counts(split, options):
@@ -139,16 +160,16 @@ def counts(split, options):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("part", choices=["presence", "counts"])
+    parts = {"presence": presence, "nouns": nouns, "counts": counts}
+    parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=["train", "val"], action="append")
     parser.add_argument("--detector", default="facebook/detr-resnet-50")
     given = parser.parse_args()
     options = {"detector": given.detector}
-    measure = {"presence": presence, "counts": counts}[given.part]
     for name in given.split or ("train", "val"):
         print(f"== {name}", flush=True)
-        measure(Split(given.data, name), options)
+        parts[given.part](Split(given.data, name), options)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,9 @@ ThresholdOption = Annotated[
 
 class Thresholds(NamedTuple):
     overruling: float
-    """Enough to doubt annotations that say absent."""
+    """Enough to spare a claim, where annotations say absent."""
+    vetoing: float
+    """Enough to keep a benchmark from expecting a no."""
     alone: float
     """Enough to believe a text, where there are no annotations."""
     faint: float
@@ -36,7 +38,8 @@ class Thresholds(NamedTuple):
     """Boxes are counted only if none scores between `faint` and this."""
 
 
-_FOR_FIXED_LABELS, _FOR_OPEN = Thresholds(0.7, 0.2, 0.05, 0.95), Thresholds(0.1, 0.02, 0.02, 0.3)
+_FOR_FIXED_LABELS = Thresholds(0.4, 0.7, 0.2, 0.05, 0.95)
+_FOR_OPEN = Thresholds(0.15, 0.1, 0.02, 0.02, 0.3)
 # The weights on which benchmarks/second_check.py chose those.
 _MEASURED = {"830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81"}
 
@@ -55,7 +58,7 @@ def choose_detector(name: str | None, *, by_default: bool) -> DetectorModel | No
 def thresholds_of(model: DetectorModel, given: float | None) -> Thresholds:
     usual = _FOR_OPEN if model.is_open else _FOR_FIXED_LABELS
     if given is not None:
-        return Thresholds(given, given, given, max(given, usual.sure))
+        return Thresholds(given, given, given, given, max(given, usual.sure))
     if model.weights_sha256 not in _MEASURED:
         note(f"No threshold has been measured for {model.name}. Check a sample of the result.")
     return usual

@@ -156,10 +156,11 @@ def test_embedded_images_and_typed_parts_are_corrected(clean, real_photos):
 
 
 def test_an_open_vocabulary_checks_any_noun(clean):
-    text = "A saucer is in the middle. A guitar is on the floor. A theremin is on the left."
+    kept = "A saucer is in the middle. The atmosphere of the kitchen is one of comfort."
+    text = f"{kept} Two walruses are asleep. A theremin is on the left. A pagoda is far away."
     options = {"detector": "google/owlvit-base-patch32", "detector_threshold": 0.1}
-    _, cleaned = clean([row("cup.png", text)], objects=["saucer, theremin"], **options)
-    assert cleaned[0]["text"] == "A saucer is in the middle."
+    _, cleaned = clean([row("cup.png", text)], objects=["sombrero, pagoda"], **options)
+    assert cleaned[0]["text"] == kept
 
 
 def test_options_that_cannot_work_are_refused(clean):
@@ -210,7 +211,7 @@ VOCABULARY = load_vocabulary()
     ],
 )
 def test_counts_against_three_sure_boxes(text, question, expected):
-    mention, limits = claims_in(text, question)[0], sight.Thresholds(0.7, 0.2, 0.1, 0.9)
+    mention, limits = claims_in(text, question)[0], sight.Thresholds(0.4, 0.7, 0.2, 0.1, 0.9)
     detail = check_count(mention | {"boxes": [0.99, 0.95, 0.9, 0.05]}, question, VOCABULARY, limits)
     assert (detail and (detail.replacement or "remove" if detail.is_wrong else "right")) == expected
     assert not check_count(mention | {"boxes": [0.99, 0.95, 0.5]}, question, VOCABULARY, limits)

@@ -95,7 +95,7 @@ def build_pope(
                 size,
                 root,
                 Sight(model, evidence.vocabulary, store, device),
-                thresholds_of(model, detector_threshold).overruling,
+                thresholds_of(model, detector_threshold).vetoing,
             )
             skipped, eligible = pl.concat([unusable, skipped]), eligible - unusable.height
             if size > pool.height:

@@ -12,6 +12,7 @@ from mmaudit.hardware import check_device
 from mmaudit.instructions import inputs
 from mmaudit.instructions.cleaning.batches import SECOND_TABLES, TABLES, Cleaner, Mode
 from mmaudit.instructions.cleaning.looking import settings
+from mmaudit.instructions.cleaning.looking.checkers import choose_checker
 from mmaudit.instructions.cleaning.looking.pictures import Pictures
 from mmaudit.instructions.cleaning.outcomes import CleaningTask, Outcome
 from mmaudit.instructions.cleaning.result import CleanedInstructions, Totals, add_counts
@@ -56,6 +57,8 @@ def clean_instructions(
     detector_threshold: ThresholdOption = None,
     objects: settings.Objects = (),
     counts: settings.CountsOption = True,
+    checker: settings.CheckerOption = None,
+    checker_threshold: settings.CheckerThreshold = None,
     store: store_options.Store = None,
     device: store_options.Device = "auto",
     image_field: inputs.ImageField = None,
@@ -84,12 +87,13 @@ def clean_instructions(
             choose_detector(detector, by_default=images is not None or not has_labels),
             detector_threshold,
             counts,
+            choose_checker(checker, checker_threshold, device),
             store,
             device,
         )
         stack.enter_context(executors.use_executor(executor, ray_address))
         has_several, batches = _has_several(batches)
-        wants_helpers = executor == "local" and has_several and not looking.detector
+        wants_helpers = executor == "local" and has_several and not looking.records()
         count = min(usable_cores(), _MOST_PROCESSES) - 1 if wants_helpers else 0
         helpers = stack.enter_context(executors.start_helpers(count, CleaningTask.__module__))
         labels = None

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mmaudit.errors import without_secrets
 from mmaudit.instructions.cleaning.batches import CleanedBatch
 from mmaudit.instructions.cleaning.examples import Example, examples_of, merged, shown
+from mmaudit.instructions.cleaning.looking.details import UNDECIDED
 from mmaudit.instructions.cleaning.looking.pictures import Pictures
 from mmaudit.instructions.cleaning.result import CleanedInstructions
 from mmaudit.reports import render
@@ -52,7 +53,7 @@ class Findings:
         )
         wrong_details = []
         if cleaned.looked:
-            wrong = cleaned.tables["details"].drop_nulls("action").head(_DETAILS)
+            wrong = cleaned.tables["details"].filter(pl.col("action") != UNDECIDED).head(_DETAILS)
             wrong_details = wrong.select("row", "sentence", "claim", "finding", "action").rows()
         excused = cleaned.tables["excused"]
         return cls(

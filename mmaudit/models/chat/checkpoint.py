@@ -21,6 +21,7 @@ class Checkpoint:
     """The Hub's commit, or the hash of a local folder's files."""
     sees: bool
     weights: list[str]
+    architectures: list[str]
 
     def here(self) -> "Checkpoint":
         """The same files on this machine, which may be another node of a cluster."""
@@ -54,7 +55,8 @@ def find_checkpoint(name: str) -> Checkpoint:
     if is_local:
         files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
         revision = "sha256:" + digest([(path.name, sha256_file(path)) for path in files])
-    return Checkpoint(name, folder, revision, "vision_config" in config, _weights(folder))
+    sees, architectures = "vision_config" in config, config.get("architectures") or []
+    return Checkpoint(name, folder, revision, sees, _weights(folder), architectures)
 
 
 def _weights(folder: Path) -> list[str]:

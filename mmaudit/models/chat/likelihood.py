@@ -67,12 +67,15 @@ def _score(
         raise ValueError("the model's processor changes the answer's tokens")
 
     device = network.model.device
+    before = torch.tensor(positions, device=device) - 1
     with torch.no_grad():
         logits = network.model(
             **{name: placed(value, network.model) for name, value in inputs.items()},
-            logits_to_keep=torch.tensor(positions, device=device) - 1,
+            logits_to_keep=before,
             use_cache=False,
         ).logits[0]
+    if len(logits) == len(whole):  # some models ignore logits_to_keep
+        logits = logits[before]
     targets = torch.tensor(ids, device=device)
     logs = -torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none")
     if not logs.isfinite().all():

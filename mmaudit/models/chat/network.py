@@ -1,5 +1,6 @@
 """A loaded transformers model, and turning prompts into its tokens."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,11 +39,16 @@ class Opening:
 class Network:
     def __init__(self, checkpoint: Checkpoint, device: str, dtype: str, tiles: bool) -> None:
         self.name, self.sees = checkpoint.name, checkpoint.sees
-        self.processor, model = _load(checkpoint, dtype)
+        kind: Any = transformers.AutoModelForCausalLM
+        if self.sees:
+            kind = transformers.AutoModelForImageTextToText
+        self.processor, model = load(checkpoint, dtype, kind)
         self.model = model.to(device).eval()
         self.tokenizer = self.processor.tokenizer if self.sees else self.processor
         if self.model.config.is_encoder_decoder or (self.sees and not self.processor.chat_template):
             raise MmauditError(f"{self.name} is not a decoder with a chat template. {_OTHER_WAY}")
+        if "cache" not in inspect.signature(self.model.forward).parameters:
+            raise MmauditError(f"{self.name} keeps no cache that can be copied. {_OTHER_WAY}")
         if self.sees and not tiles:
             if not hasattr(self.processor.image_processor, "do_image_splitting"):
                 raise MmauditError(f"{self.name} has no switch for tiles. Leave out --no-tiles.")
@@ -123,10 +129,9 @@ class Network:
         return sorted({tokens[0] for tokens in encoded if len(tokens) == 1})
 
 
-def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:
-    reader, kind = transformers.AutoTokenizer, transformers.AutoModelForCausalLM
-    if checkpoint.sees:
-        reader, kind = transformers.AutoProcessor, transformers.AutoModelForImageTextToText
+def load(checkpoint: Checkpoint, dtype: str, kind: Any) -> tuple[Any, Any]:
+    """The processor, and the model as transformers' class `kind`."""
+    reader = transformers.AutoProcessor if checkpoint.sees else transformers.AutoTokenizer
     had_bars = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     note(f"Loading {checkpoint.name}")

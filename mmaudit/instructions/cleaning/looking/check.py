@@ -1,13 +1,16 @@
-"""The second check of a batch: the detector beside the annotations, or in their place."""
+"""The second check of a batch: models beside the annotations, or in their place."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from mmaudit.instructions.cleaning.flags import find_all_mentions
 from mmaudit.instructions.cleaning.looking.counts import check_count
 from mmaudit.instructions.cleaning.looking.details import Detail
 from mmaudit.instructions.cleaning.looking.presence import OTHER_SEEN, SEEN, Presence
+from mmaudit.instructions.cleaning.looking.questioning import Questioner
 from mmaudit.instructions.cleaning.screening import Screened, with_reasons
+from mmaudit.mentions.reading import ASSERTED
 from mmaudit.sources.records import Batch
 
 
@@ -15,20 +18,28 @@ from mmaudit.sources.records import Batch
 class Looked:
     screened: Screened
     mentions: pl.DataFrame
-    seen: int
+    seen: int = 0
     """How many claims the detector bore out."""
-    unreadable: dict[int, str]
+    unreadable: dict[int, str] = field(default_factory=dict)
     """The rows that have only the annotations' word, and why."""
-    details: list[Detail]
+    details: list[Detail] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class SecondCheck:
-    presence: Presence
+    presence: Presence | None
     checks_counts: bool
+    questioner: Questioner | None
 
     def check(self, batch: Batch, screened: Screened, mentions: pl.DataFrame) -> Looked:
-        presence = self.presence
+        looked = Looked(screened, mentions)
+        if self.presence:
+            looked = self._detected(self.presence, batch, screened, mentions)
+        return self._questioned(self.questioner, batch, looked) if self.questioner else looked
+
+    def _detected(
+        self, presence: Presence, batch: Batch, screened: Screened, mentions: pl.DataFrame
+    ) -> Looked:
         flags = mentions.filter("claim", ~pl.col("is_accepted"))
         rows = (screened.images if presence.is_alone else flags)["index"].unique(
             maintain_order=True
@@ -37,7 +48,7 @@ class SecondCheck:
         mentions, unreadable = presence.look(batch, mentions, rows)
         seen = mentions.filter(reason=SEEN)
         if not presence.is_alone:
-            return Looked(screened, mentions, seen.height, unreadable, [])
+            return Looked(screened, mentions, seen.height, unreadable)
 
         skipped = pl.concat([screened.skipped, with_reasons(unreadable)]).sort("index")
         mentions = mentions.filter(
@@ -50,3 +61,21 @@ class SecondCheck:
         )
         details = [count for count in counts if count]
         return Looked(replace(screened, skipped=skipped), mentions, seen.height, {}, details)
+
+    def _questioned(self, questioner: Questioner, batch: Batch, looked: Looked) -> Looked:
+        """A sentence that claims an absent object is wrong already, and is not asked about."""
+        left_out = [*looked.unreadable, *looked.screened.skipped["index"]]
+        claims = (
+            find_all_mentions(looked.screened, questioner.vocabulary)
+            .filter(~pl.col("index").is_in(left_out), reason=ASSERTED)
+            .join(
+                looked.mentions.filter("claim"),
+                on=["answer", "sentence_start"],
+                how="anti",
+                maintain_order="left",
+            )
+        )
+        details, unreadable = questioner.ask(batch, claims)
+        return replace(
+            looked, unreadable=looked.unreadable | unreadable, details=looked.details + details
+        )

@@ -1,4 +1,4 @@
-"""What a text says of an object that is there, such as how many there are."""
+"""What a text says of an object that is there: how many, what it is like, where it is."""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +7,7 @@ import polars as pl
 from mmaudit.instructions.cleaning.screening import Screened
 
 CORRECTED = "corrected"
+UNDECIDED = "not checked"
 
 Mention = dict[str, Any]
 """A row of a table of mentions."""
@@ -19,7 +20,8 @@ class Detail(NamedTuple):
     kind: str
     claim: str
     finding: str
-    is_wrong: bool
+    is_wrong: bool | None
+    """None if the model gave no verdict."""
     start: int
     end: int
     replacement: str | None
@@ -29,7 +31,7 @@ class Detail(NamedTuple):
     sentence_end: int
 
 
-_TYPES = {int: pl.Int64, bool: pl.Boolean}
+_TYPES = {int: pl.Int64, bool | None: pl.Boolean}
 
 
 def detail_table(details: list[Detail], screened: Screened) -> pl.DataFrame:
@@ -48,9 +50,12 @@ def with_actions(details: pl.DataFrame, removed: pl.DataFrame, mode: str) -> pl.
     fixed = {"flag-only": "flagged", "drop-row": "row dropped"}.get(mode)
     acted = pl.when("is_gone").then(pl.lit("sentence removed")).otherwise(pl.lit(CORRECTED))
     action = pl.coalesce("spared: " + pl.col("spared"), pl.lit(fixed, pl.String), acted)
+    action = (
+        pl.when("is_wrong").then(action).when(pl.col("is_wrong").is_null()).then(pl.lit(UNDECIDED))
+    )
     return details.join(
         gone, on=["answer", "sentence_start"], how="left", maintain_order="left"
-    ).with_columns(pl.when("is_wrong").then("replacement"), action=pl.when("is_wrong").then(action))
+    ).with_columns(pl.when("is_wrong").then("replacement"), action=action)
 
 
 def around(mention: Mention) -> tuple[str, str]:
