@@ -47,7 +47,7 @@ def likeness(ours: Sequence[Array], theirs: Array) -> Array:
         np.maximum(_best(some[:, :_USUAL_VIEWS], views), _best(some[:, _USUAL_VIEWS:], wholes))
         for some in ours
     )
-    return np.concatenate([*rows]) / _UNIT**2
+    return np.asarray(np.concatenate([*rows]) / _UNIT**2)
 
 
 def _best(ours: Array, theirs: Array) -> Array:
