@@ -168,9 +168,9 @@ def _from_table(table: Table, columns: Columns) -> tuple[NDArray[Any], pl.Series
 def _numbers(table: Table, name: str) -> NDArray[Any]:
     column = table.rows[name]
     try:
-        if column.dtype == pl.String and column.str.contains(r"^\s*[\[(]").any():
+        if column.dtype == pl.String and column.str.contains(r"^\s*\[").any():
             # As JSON, Python or numpy writes a list. An inner bracket is no number, and is refused.
-            listed = column.str.replace_all(r"^\s*[\[(]|[\])]\s*$", "")
+            listed = column.str.replace_all(r"^\s*\[|\]\s*$", "")
             column = listed.str.replace_all("null|None", "nan").str.extract_all(r"[^\s,]+")
         if column.dtype.is_nested():
             return _from_lists(f"{table.name}'s column {name}", column.cast(pl.List(pl.Float64)))

@@ -113,7 +113,7 @@ def test_bad_input_is_explained(data, options, message):
 @pytest.mark.parametrize(
     "content",
     [
-        'action\n"[ 0.  -1.]"\n"[nan 0]"\n"(1.0, 1e0)"\n',
+        'action\n"[ 0.  -1.]"\n"[nan 0]"\n"[1.0, 1e0]"\n',
         '{"action": [0, -1]}\n{"action": null}\n{"action": [1, 1]}\n',
     ],
 )
@@ -121,3 +121,8 @@ def test_lists_as_programs_write_them_keep_their_steps(tmp_path, content):
     (tmp_path / "steps").write_text(content)
     tokens = mmaudit.tokenize_actions(tmp_path / "steps", percentile=0).tokens
     assert tokens.tolist() == [[31744, 31744], [-100, -100], [31999, 31999]]
+
+
+def test_an_accountants_negative_is_no_list():
+    with pytest.raises(mmaudit.MmauditError, match="is not a number"):
+        mmaudit.tokenize_actions(pl.DataFrame({"action": ["(0.3)", "0.5"]}))
