@@ -43,19 +43,21 @@ def timed(name, function, *arguments, **options):
     result = function(*arguments, **options)
     wall, processor = time.perf_counter() - wall, time.process_time() - processor
     print(f"{name}: {wall:.1f} s, {processor:.1f} s of processor time", flush=True)
-    return result
+    return result, wall
 
 
 def compare(arguments, scratch):
     coco, pope = arguments.data / "tiny-coco", scratch / "pope"
     annotations = sorted(coco.glob("annotations/*.json"))
     mmaudit.build_pope(annotations=annotations, images=coco, size=arguments.size, output=pope)
-    timed("imports and a first load", lambda: LocalModel(MODEL, device="cpu").network)
+    _, start = timed("imports and a first load", lambda: LocalModel(MODEL, device="cpu").network)
     questions = pope / f"{arguments.split}.jsonl" if arguments.split else pope
     options = {"model": MODEL, "max_tokens": MAX_TOKENS, "tiles": arguments.tiles, "device": "cpu"}
     options |= {"store": scratch / "store", "output": scratch / "run"}
-    answers = timed("ask", mmaudit.ask, questions, **options).answers
-    replies = timed("generate loop", plain_loop, answers, coco, arguments.tiles)
+    asked, ours = timed("ask", mmaudit.ask, questions, **options)
+    answers = asked.answers
+    replies, theirs = timed("generate loop", plain_loop, answers, coco, arguments.tiles)
+    print(f"{theirs / ours:.1f} times; {(theirs + start) / (ours + start):.1f} with the imports")
     same = sum(a == b for a, b in zip(answers["prediction"], replies, strict=True))
     print(f"{same} of {len(replies)} answers are equal")
 

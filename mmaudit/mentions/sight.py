@@ -41,7 +41,10 @@ class Thresholds(NamedTuple):
 _FOR_FIXED_LABELS = Thresholds(0.4, 0.7, 0.2, 0.05, 0.95)
 _FOR_OPEN = Thresholds(0.15, 0.1, 0.02, 0.02, 0.3)
 # The weights on which benchmarks/second_check.py chose those.
-_MEASURED = {"830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81"}
+_MEASURED = {
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+}
 
 
 def choose_detector(name: str | None, *, by_default: bool) -> DetectorModel | None:

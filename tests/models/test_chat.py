@@ -1,4 +1,6 @@
+import json
 import math
+import shutil
 
 import pytest
 import torch
@@ -61,6 +63,18 @@ def test_shared_beginnings_give_the_answers_of_generate(model):
     expected = [generated(model, chat(model, [s], [t]))[0] for s, texts in asked for t in texts]
     assert texts_of(model, [scene(*one) for one in asked], SHORT) == expected
     assert len(set(expected)) > 8
+
+
+def test_tiled_images_give_the_answers_of_generate(tiny_vlm, tmp_path):
+    folder = shutil.copytree(tiny_vlm, tmp_path / "tiled")
+    settings = json.loads((folder / "tokenizer_config.json").read_text())
+    settings |= {"do_image_splitting": True, "size": {"longest_edge": 64}}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    model, untiled = LocalModel(str(folder)), LocalModel(str(folder), tiles=False)
+    assert chat(untiled, [1], TEXTS[:1])["pixel_values"].shape[1] == 1
+    assert chat(model, [1], TEXTS[:1])["pixel_values"].shape[1] == 5
+    expected = [generated(model, chat(model, [s], [t]))[0] for s in (1, 2) for t in TEXTS[:2]]
+    assert texts_of(model, [scene(1, TEXTS[:2]), scene(2, TEXTS[:2])], SHORT) == expected
 
 
 def test_an_image_is_encoded_once(model):

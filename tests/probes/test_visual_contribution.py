@@ -100,6 +100,15 @@ def test_annotations_split_the_mentions(tiny_vlm, annotations, tmp_path):
     assert found.summary()["absent_contribution"] == pytest.approx(absent)
 
 
+def test_a_question_of_an_unknown_role_is_no_system_prompt(tiny_vlm, tmp_path):
+    known, unknown = row("0.png"), row("0.png")
+    known["conversations"].insert(0, {"from": "system", "value": "Be brief."})
+    unknown["conversations"][0]["from"] = "Mensch"
+    images = write_pictures(tmp_path, [0])
+    found = mmaudit.visual_contribution([known, unknown], model=tiny_vlm, images=images)
+    assert found.skipped.rows() == [("1", "turn 0 is neither the user's nor the assistant's")]
+
+
 def test_a_stopped_run_goes_on_where_it_was(tiny_vlm, tmp_path, monkeypatch):
     write_pictures(tmp_path, range(2))
     rows = [row("0.png"), row("1.png"), row("0.png", [TALK[0], "A kite."])]

@@ -53,6 +53,7 @@ class Network:
             if not hasattr(self.processor.image_processor, "do_image_splitting"):
                 raise MmauditError(f"{self.name} has no switch for tiles. Leave out --no-tiles.")
             self.processor.image_processor.do_image_splitting = False
+            self.tokenizer.init_kwargs.pop("do_image_splitting", None)  # it would overrule that
         ends = as_list(self.model.generation_config.eos_token_id or self.tokenizer.eos_token_id)
         self.end_tokens = set(ends)
         config = self.model.config.get_text_config()

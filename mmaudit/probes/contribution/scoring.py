@@ -57,7 +57,7 @@ def score_row(
                 turns.append(("user", CAPTION_PROMPT))
             own_turn[len(turns)], answers[turn], question = turn, (question, text), None
             turns.append(("assistant", text))
-        elif turn == 0 and text:
+        elif turn == 0 and text and QUESTION in conversation.roles[1:2]:
             turns.append(("system", text))
         elif text:
             return f"turn {turn} is neither the user's nor the assistant's"
