@@ -16,6 +16,14 @@ def test_every_command_has_help_and_a_function(cli, command):
     assert " ".join(first_words) in cli(*command.split(), "--help").stdout
 
 
+def test_the_list_of_commands_gives_whole_sentences(cli):
+    listed = " ".join((cli("--help").stdout + cli("score", "--help").stdout).split())
+    for command in COMMANDS:
+        sentence = getattr(mmaudit, function_name(command)).__doc__.partition("\n")[0]
+        assert sentence.endswith(".")
+        assert sentence.replace(" ", "") in listed.replace(" ", "")  # lines break at hyphens too
+
+
 def test_type_checkers_see_every_function():
     tree = ast.parse(Path(mmaudit.__file__).read_text())
     exported = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)}

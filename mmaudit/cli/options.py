@@ -34,11 +34,13 @@ def click_command(name: str, function: Callable[..., Result]) -> click.Command:
     needs_output = any(map(_is_needed_output, declared))
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
     arguments = [f"{p.name.upper()}: {p.role.help}" for p in declared if p.positional]
+    description = inspect.getdoc(function) or ""
     return click.Command(
         name,
         callback=call,
         params=[*map(_click_parameter, declared), as_json],
-        help="\n\n".join([inspect.getdoc(function) or "", *arguments]),
+        help="\n\n".join([description, *arguments]),
+        short_help=description.partition("\n")[0],  # click would cut it off, and not wrap it
     )
 
 

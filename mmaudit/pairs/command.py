@@ -79,7 +79,7 @@ def mine_blind_pairs(
 ) -> BlindPairs | Estimate:
     """Find image pairs that CLIP confuses and DINOv2 tells apart.
 
-    Both bounds are strict cosine similarities. The search is exact unless `approximate`, and each
+    Both bounds are strict cosine similarities. The search is exact unless --approximate, and each
     pair appears once. Byte-identical files count as one image.
     """
     has_vectors = clip_embeddings is not None or ssl_embeddings is not None
