@@ -6,6 +6,7 @@ from typing import Annotated
 from mmaudit.atomic import is_partial
 from mmaudit.command import Input, Location, Option, Output, command
 from mmaudit.pipeline.plan import read_plan
+from mmaudit.pipeline.recipes import find_pipeline, recipes
 from mmaudit.pipeline.result import PipelineRun
 from mmaudit.pipeline.reviews import adopt_decisions
 from mmaudit.pipeline.runner import Runner
@@ -17,7 +18,10 @@ from mmaudit.sources.files import local_path
 
 @command
 def run(
-    pipeline: Annotated[Location, Input("A YAML file with a name, a version and steps.")],
+    pipeline: Annotated[
+        Location,
+        Input(f"A YAML file with a name, a version and steps, or one of {', '.join(recipes())}."),
+    ],
     *,
     output: Annotated[
         Location | None,
@@ -38,6 +42,7 @@ def run(
 
     The whole file is checked first. A finished step is reused if nothing that it read has changed.
     """
+    pipeline = find_pipeline(pipeline)
     plan = read_plan(pipeline, set, output, steps)
     inputs = [pipeline, *(location for step in plan.building for location in step.locations())]
     recover(plan.output)

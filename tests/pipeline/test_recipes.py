@@ -123,3 +123,17 @@ steps:
     assert len(kept) == 42
     expected = [([str(inputs.annotations)], [image]) for image in kept]
     assert lineage["sources", "source_ids"].rows() == expected
+
+
+def test_a_recipe_is_run_by_name_unless_a_file_has_that_name(inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = [f"data={inputs.data}", f"annotations={inputs.annotations}", "images=inputs/photos"]
+    settings.append("detector=none")
+    for _ in range(2):  # the second time, a folder has its name
+        result = mmaudit.run("clean-llava", set=settings, output="clean-llava")
+        assert result.release.rows == {"cleaned": 7}
+    Path("coco-pope").write_text("name: mine")
+    with pytest.raises(MmauditError, match="coco-pope, line 1: the pipeline has no version"):
+        mmaudit.run("coco-pope")
+    with pytest.raises(MmauditError, match="or a recipe: blind-pairs, clean-llava, "):
+        mmaudit.run("pipelines/report-card.yaml")
