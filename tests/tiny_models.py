@@ -11,7 +11,7 @@ SMALL_SSL = "timm/vit_small_patch14_dinov2.lvd142m"
 SMALL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def write_open_clip(folder, preprocess=None, seed=0, **vision):
+def write_open_clip(folder, preprocess=None, seed=0, words=8, **vision):
     import torch
     from open_clip import CLIP
     from safetensors.torch import save_file
@@ -20,7 +20,7 @@ def write_open_clip(folder, preprocess=None, seed=0, **vision):
         "embed_dim": 32,
         "quick_gelu": True,
         "vision_cfg": {"image_size": 48, "patch_size": 8, "layers": 2, "width": 256} | vision,
-        "text_cfg": {"vocab_size": 8, "width": 8, "heads": 1, "layers": 1},
+        "text_cfg": {"vocab_size": words, "width": 8, "heads": 1, "layers": 1},
     }
     torch.manual_seed(seed)
     folder.mkdir(parents=True, exist_ok=True)
