@@ -68,7 +68,7 @@ def percent(value: float, interval: Interval | None = None, sign: str = "") -> s
     """ "52.1% (49.5 to 54.6)". With `sign` "+", a difference in points."""
     unit = " points" if sign else "%"
     span = f" ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})" if interval else ""
-    return f"{100 * value:{sign}.1f}{unit}{span}"
+    return f"{100 * value:{sign}z.1f}{unit}{span}"
 
 
 def left_out(unknown: int, skipped: pl.DataFrame) -> list[str]:
