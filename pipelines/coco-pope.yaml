@@ -1,6 +1,6 @@
 # POPE's three splits, from COCO images that a training set does not have:
-#   mmaudit run pipelines/coco-pope.yaml --set coco=/data/coco \
-#     --set train=llava_v1_5_mix665k.json --set train-images=/data/llava
+#   mmaudit run pipelines/coco-pope.yaml --set coco=coco \
+#     --set train=llava_v1_5_mix665k.json --set train-images=data
 # Leaked images leave the pool before the questions are drawn, so the splits stay balanced.
 name: coco-pope
 version: 1.0.0
