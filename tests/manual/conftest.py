@@ -67,6 +67,8 @@ def follow(request, common, cli, tmp_path, monkeypatch):
             monkeypatch.chdir(common.files / "clone")
             for line in EARLIER_RUNS:
                 Reader(cli, common.files, addresses).shell(line)
+            # With these vectors in `--store store`, no Ray worker has to load torch.
+            shutil.copytree(common.store, "store")
             common.has_runs = True
         monkeypatch.chdir(shutil.copytree(common.files, tmp_path / "files") / "clone")
         Reader(cli, tmp_path / "files", addresses).follow(examples)
