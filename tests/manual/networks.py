@@ -60,7 +60,11 @@ def _detr(hf):
         num_queries=4,
         id2label=dict(enumerate(COCO_CLASSES)),
     )
-    return hf.DetrForObjectDetection(config), hf.DetrImageProcessor(size=_SQUARE)
+    network = hf.DetrForObjectDetection(config)
+    # A score of 0.3 everywhere: enough to believe a text, and too little to doubt annotations.
+    network.class_labels_classifier.weight.data.zero_()
+    network.class_labels_classifier.bias.data[COCO_CLASSES.index("dog")] = 3.5
+    return network, hf.DetrImageProcessor(size=_SQUARE)
 
 
 def _owl(hf):

@@ -60,11 +60,12 @@ def test_scripts_exist_with_their_arguments(page):
                 source = (ROOT / f"{module.replace('.', '/')}.py").read_text()
                 assert '__name__ == "__main__"' in source, line
                 for arguments in product(*(word.split("|") for word in words)):
-                    check_arguments(list(ast.walk(ast.parse(source))), arguments)
+                    check_arguments(source, arguments, is_whole=" ... " not in line)
 
 
-def check_arguments(nodes, arguments):
+def check_arguments(source, arguments, is_whole):
     """From a script's source, since importing it would need its peers."""
+    nodes = list(ast.walk(ast.parse(source)))
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     declared = [call for call in calls if getattr(call.func, "attr", "") == "add_argument"]
     if declared:
@@ -75,7 +76,9 @@ def check_arguments(nodes, arguments):
             for keyword in call.keywords:
                 with suppress(ValueError):
                     settings[keyword.arg] = ast.literal_eval(keyword.value)
-            parser.add_argument(*map(ast.literal_eval, call.args), **settings)
+            names = list(map(ast.literal_eval, call.args))
+            if is_whole or names[0].startswith("-"):
+                parser.add_argument(*names, **settings)
         parser.parse_args(arguments)
         return
     known = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
