@@ -157,11 +157,10 @@ def nearest_partners(screen: Vectors, sides: Sides) -> tuple[Floats, Rows]:
     score, nearest = np.full(len(screen), -np.inf, np.float32), np.arange(len(screen))
 
     def take_better(block: slice, other: slice, cosines: Floats) -> None:
-        best = cosines.argmax(axis=1)
-        found = cosines[np.arange(len(best)), best]
-        is_better = found > score[block]
-        score[block][is_better] = found[is_better]
-        nearest[block][is_better] = other.start + best[is_better]
+        best = cosines.max(axis=1)
+        better = np.flatnonzero(best > score[block])  # soon few, and argmax is the slow part
+        score[block][better] = best[better]
+        nearest[block][better] = other.start + cosines[better].argmax(axis=1)
 
     with progress("Screening", len(screen)) as advance:
         for left in slices(len(screen), _BLOCK_ROWS):
@@ -170,6 +169,7 @@ def nearest_partners(screen: Vectors, sides: Sides) -> tuple[Floats, Rows]:
                 cosines = ours @ whitened(right).T
                 cosines[~sides.may_pair(left, right)] = -np.inf
                 take_better(left, right, cosines)
-                take_better(right, left, cosines.T)
+                if right != left:
+                    take_better(right, left, cosines.T)
             advance(len(ours))
     return score, nearest
