@@ -229,7 +229,7 @@ def layouts(folder, *names):
 
 
 def memory(folder):
-    names = [f"{n}.{ending}" for ending in ("jsonl", "parquet") for n in (200_000, 600_000)]
+    names = [f"{n}.{ending}" for ending in ("jsonl", "parquet") for n in (800_000, 3_200_000)]
     for name in ["1400000.json", *names]:
         data = made(Path(folder, name), make_rows, name.partition(".")[0])
         print(f"{name}, {data.stat().st_size / 1e6:.0f} MB: {clean(data)} in the largest process")

@@ -20,7 +20,7 @@ from benchmarks.timing import time_mmaudit, time_python
 
 SCREEN_MODEL = "timm/vit_base_patch32_clip_224.openai"
 _MIXED_SHARE = 0.02
-_PLAIN_SAMPLES = 8, 40
+_PLAIN_SAMPLES = 8, 32
 
 
 def mixes(mmvp, photos, folder):

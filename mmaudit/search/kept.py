@@ -10,7 +10,6 @@ are found by content, wherever they now stand, and their candidates are always s
 import os
 import shutil
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +20,7 @@ import msgspec
 import numpy as np
 import xxhash
 
+from mmaudit.atomic import write_whole
 from mmaudit.progress import note
 from mmaudit.search.groups import Group
 from mmaudit.search.vectors import Fingerprints, Rows
@@ -159,10 +159,7 @@ class KeptTiles:
     def _write(self, path: Path, data: bytes) -> None:
         had_room, self._room = self._room >= 0, self._room - len(data) - _BYTES_PER_FILE
         if self._room >= 0:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_name(f".{uuid.uuid4().hex}")
-            partial.write_bytes(data)
-            partial.replace(path)
+            write_whole(path, data)
         elif had_room:
             note(f"{self._folder} is at its limit, so the search keeps no more tiles.")
 
