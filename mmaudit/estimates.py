@@ -23,6 +23,8 @@ class Stage:
     seconds: float
     is_certain: bool = True
     """Otherwise `seconds` is the most that it takes, and it may take none."""
+    memory_bytes: int = 0
+    """What it adds, such as a model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +70,11 @@ class Estimate(Result):
         return "\n".join(lines)
 
 
-Later = Callable[[int, int, float], list[Stage]]
-"""(all items, items still to do, seconds for each) -> the stages after the sampled one."""
+Later = Callable[[int, float], list[Stage]]
+"""(all items, seconds for each) -> the stages after the sampled one."""
 
 
-def no_later_stages(total: int, left: int, pace: float) -> list[Stage]:
+def no_later_stages(total: int, pace: float) -> list[Stage]:
     return []
 
 
@@ -119,13 +121,15 @@ class Meter:
         self._has_spoken = True
         left = 10**6 if total is None else max(0, total - self._passed - self._worked)
         pace = self._seconds_each()
+        memory = _peak_memory() + left * self.memory_each
+        later = self.later(total or left, pace)
         estimate = Estimate(
             items=left,
             unit=self.unit,
             is_count_known=total is not None,
             sampled=self._worked,
-            stages=(Stage(self.task, left * pace), *self.later(total or left, left, pace)),
-            memory_bytes=int(_peak_memory() + left * self.memory_each),
+            stages=(Stage(self.task, left * pace), *later),
+            memory_bytes=int(memory) + sum(stage.memory_bytes for stage in later),
             disk_bytes=left * self._stored // max(1, self._worked),
         )
         _stop_if_dry_run(estimate)

@@ -165,7 +165,7 @@ def _from_images(
     search: Search,
     run: Run | None,
 ) -> BlindPairs:
-    (screen or clip).scan(*corpora, later=later_stages(clip, screen, search))
+    (screen or clip).scan(*corpora, later=later_stages(clip, ssl, screen, search))
     images = _distinct_images(corpora)
     sides = Sides(images["id_a"].is_not_null().to_numpy(), images["id_b"].is_not_null().to_numpy())
     miner = ImageMiner(corpora, images, sides, clip, ssl, thresholds, search)

@@ -14,7 +14,7 @@ def remote_filesystem(url: str) -> tuple[Any, str]:
             from mmaudit.remote.s3 import S3
         except ImportError as error:
             raise MmauditError(
-                f'{url} needs the s3 extra ({error}). Run: pip install "mmaudit[s3]"'
+                f'{url} needs the s3 extra ({error}). In the clone: pip install ".[s3]"'
             ) from error
         # A cached listing hides what other machines wrote, and is searched for each file opened.
         return S3(use_listings_cache=False), url.partition("://")[2].rstrip("/")

@@ -181,5 +181,5 @@ def test_a_missing_extra_is_named(bucket, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delitem(sys.modules, "mmaudit.remote.s3", raising=False)
         patch.setitem(sys.modules, "s3fs", None)
-        with pytest.raises(MmauditError, match=r'pip install "mmaudit\[s3\]"'):
+        with pytest.raises(MmauditError, match=r'pip install "\.\[s3\]"'):
             mmaudit.verify(bucket / "run")
