@@ -80,7 +80,7 @@ def check_arguments(source, arguments, is_whole):
             if is_whole or names[0].startswith("-"):
                 parser.add_argument(*names, **settings)
         parser.parse_args(arguments)
-        return
+        arguments = arguments[:1]  # a part's name, if its choices are computed
     known = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     known |= {node.value for node in nodes if isinstance(node, ast.Constant)}
     assert {word for word in arguments if re.fullmatch("[a-z_-]+", word)} <= known
