@@ -11,6 +11,7 @@ variables:
   split: val2017
   train:  # an instruction file, an image folder or tar shards; repeat it for several
   train-images: []  # the root of the images that an instruction file names
+  genome: []  # Visual Genome's image_data.json, to match vg/ and gqa/ images to COCO's by id
   size: 500
 
 steps:
@@ -22,5 +23,6 @@ steps:
     images: $coco/$split
     against: $train
     against-images: $train-images
+    genome: $genome
     size: $size
     seed: 0

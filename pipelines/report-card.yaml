@@ -11,6 +11,9 @@ variables:
   images:
   model: HuggingFaceTB/SmolVLM-256M-Instruct
   base-model: HuggingFaceTB/SmolLM2-135M-Instruct
+  train: []  # the model's training set, whose images are then not asked about
+  train-images: []  # the root of the images that an instruction file names
+  genome: []  # Visual Genome's image_data.json, to match vg/ and gqa/ images to COCO's by id
   size: 500
   tiles: true
   answer-tokens: 16
@@ -21,6 +24,9 @@ steps:
     command: build-pope
     annotations: $annotations
     images: $images
+    against: $train
+    against-images: $train-images
+    genome: $genome
     size: $size
     rule: balanced
 
@@ -78,6 +84,9 @@ steps:
     command: build-pope
     annotations: $annotations
     images: $images
+    against: $train
+    against-images: $train-images
+    genome: $genome
     size: $size
     rule: top-k
 

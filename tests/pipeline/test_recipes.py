@@ -11,6 +11,7 @@ from PIL import Image
 
 import mmaudit
 from mmaudit import MmauditError
+from mmaudit.pipeline.plan import read_plan
 from mmaudit.runs.decisions import Decision, PairQuestion, save_decisions
 from tests import tiny_models
 
@@ -88,6 +89,19 @@ def test_coco_pope(recipe, inputs, tmp_path):
     result = recipe("coco-pope.yaml", "coco=coco", "train=train", "size=7")
     asked = set(pl.read_ndjson(result.run / "popular.jsonl")["image"])
     assert asked == {f"{n}.png" for n in range(8)} - {"5.png"}
+
+
+@pytest.mark.parametrize(("name", "more"), [("report-card", "annotations"), ("coco-pope", "coco")])
+def test_every_pope_step_can_leave_out_a_training_set(name, more, tmp_path):
+    (folder := tmp_path / "annotations").mkdir()
+    (tmp_path / "val2017").mkdir()
+    for kind in ("instances", "captions"):
+        (folder / f"{kind}_val2017.json").touch()
+    names = [more, "train", "train-images", "genome", *["images"] * (name == "report-card")]
+    plan = read_plan(RECIPES / f"{name}.yaml", [f"{n}={tmp_path}" for n in names], None, None)
+    builders = [step.arguments for step in plan.steps if step.command == "build-pope"]
+    assert builders
+    assert all({"against", "against_images", "genome"} <= set(given) for given in builders)
 
 
 def test_export_and_publish_follow_the_release(inputs, tmp_path):
