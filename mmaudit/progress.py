@@ -48,5 +48,6 @@ def _log_lines(task: str, total: int | None) -> Iterator[Callable[[int], None]]:
             last_line = time.monotonic()
             note(f"{task}: {done:,}{out_of}")
 
-    note(task if total is None else f"{task}: 0{out_of}")
+    if total != 0:
+        note(task if total is None else f"{task}: 0{out_of}")
     yield advance

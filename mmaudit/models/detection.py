@@ -13,6 +13,7 @@ from torchvision.ops import nms
 from mmaudit.errors import MmauditError
 from mmaudit.hardware import torch_device
 from mmaudit.models.detectors import LOWEST_SCORE, SAME_BOX, DetectorModel
+from mmaudit.models.quiet import without_loading_bars
 from mmaudit.parallel import batched
 
 Box = tuple[str, float, float, float, float, float]
@@ -23,6 +24,7 @@ _QUERIES_AT_ONCE = 128
 
 
 class Detector:
+    @without_loading_bars()
     def __init__(self, model: DetectorModel, device: str) -> None:
         self._model = model
         self._device = torch_device(device)

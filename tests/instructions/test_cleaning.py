@@ -195,6 +195,7 @@ def test_what_cannot_be_checked_passes_through_with_its_reason(clean):
     result, rows = clean(data)
     assert rows == data
     assert result.skipped["reason"].to_list() == list(unchecked)
+    assert "1 row (numeric name that is not a COCO id). For vg/ and gqa/" in result.describe()
     assert (result.summary()["checked_rows"], result.summary()["foreign_answers"]) == (1, 1)
 
 

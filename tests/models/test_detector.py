@@ -20,13 +20,15 @@ def test_labels_that_coco_never_trained_are_not_offered():
 
 
 def test_boxes_are_kept_by_content_and_a_damaged_shard_is_redone(
-    small_detector, real_photos, tmp_path
+    small_detector, real_photos, tmp_path, capsys
 ):
+    capsys.readouterr()
     model, cat = find_detector(small_detector), (real_photos / "cat.png").read_bytes()
     first = CachedDetector(tmp_path, model, "cpu")
     label, score, x0, y0, x1, y1 = first.detect(cat, ["cat"])[0]
     assert (label, score > 0.9, 0.6 < (x1 - x0) * (y1 - y0) <= 1) == ("cat", True, True)
     assert first.detect(cat, ["bus"]) == []
+    assert "Loading weights" not in capsys.readouterr().err
     first.save()
     (tmp_path / model.key / "boxes/cut.parquet").write_bytes(b"PAR1")
     second = CachedDetector(tmp_path, model, "cpu")

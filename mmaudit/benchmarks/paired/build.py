@@ -174,14 +174,14 @@ def _questions(pairs: pl.DataFrame) -> pl.DataFrame:
 def _nothing_to_build(source: Path, dropped: pl.DataFrame, skipped: pl.DataFrame) -> MmauditError:
     if skipped.height:
         return MmauditError(
-            f"No pair of {source} can be built. {skipped['reason'][0]}. "
+            f"No pair in the run {source} can be built. {skipped['reason'][0]}. "
             "If the images have moved, give their root with --images."
         )
     if dropped.is_empty():
         return MmauditError(f"{source} has no pairs. Its report shows what other thresholds give.")
     counts = "; ".join(f"{why}: {n:,}" for why, n in Counter(dropped["reason"]).most_common())
     return MmauditError(
-        f"No pair of {source} has an accepted question ({counts}). Write some with "
+        f"No pair in the run {source} has an accepted question ({counts}). Write some with "
         f"`mmaudit review {shlex.quote(str(source))}`, or build unchecked drafts with "
         "--annotations FILE --unreviewed."
     )

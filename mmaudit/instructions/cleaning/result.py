@@ -12,6 +12,7 @@ from mmaudit.command import Result
 from mmaudit.instructions.cleaning.batches import CleanedBatch, Mode
 from mmaudit.instructions.cleaning.second_totals import SecondTotals
 from mmaudit.instructions.cleaning.tables import SpooledTable
+from mmaudit.instructions.unchecked import describe_unchecked
 from mmaudit.reports import count
 
 
@@ -139,7 +140,7 @@ class CleanedInstructions(Result):
             self.describe_changes(),
             *(self.second.describe() if self.second else ()),
         ]
-        lines += [f"Not checked: {n:,} ({reason})" for reason, n in totals.skipped.most_common()]
+        lines += describe_unchecked(totals.skipped)
         if totals.foreign_answers:
             answers = count(totals.foreign_answers, "answer")
             lines.append(f"Not checked: {answers} in another language, within checked rows")

@@ -1,5 +1,6 @@
 """The `select-counterexamples` command."""
 
+from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from mmaudit.instructions import inputs
 from mmaudit.instructions.cleaning.batches import CleanedBatch
 from mmaudit.instructions.cleaning.tuning import tuned_for_batches
 from mmaudit.instructions.flagged_rows import FlaggedRows
+from mmaudit.instructions.unchecked import describe_unchecked
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.sources.conversations import Fields
@@ -57,8 +59,7 @@ class Counterexamples(Result):
             lines.append("Give more annotated images, or lower --min-share or --min-images.")
         if self.withheld.height:
             lines.append(f"Withheld {self.withheld.height:,} that claim an absent object.")
-        if self.skipped.height:
-            lines.append(f"Could not check {count(self.skipped.height, 'row')}.")
+        lines += describe_unchecked(Counter(self.skipped["reason"]))
         return "\n".join(lines)
 
 

@@ -11,6 +11,7 @@ from mmaudit.command import Location, Option, Output, Result, command
 from mmaudit.instructions import inputs
 from mmaudit.instructions.cleaning.tuning import tuned_for_batches
 from mmaudit.instructions.flagged_rows import FlaggedRows
+from mmaudit.instructions.unchecked import describe_unchecked
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
@@ -65,8 +66,7 @@ class Preferences(Result):
         ]
         if self.unpaired.height:
             lines.append(f"{self.unpaired.height:,} gave no pair: see unpaired.parquet.")
-        if self.skipped.height:
-            lines.append(f"Could not check {count(self.skipped.height, 'row')}.")
+        lines += describe_unchecked(Counter(self.skipped["reason"]))
         return "\n".join(lines)
 
 

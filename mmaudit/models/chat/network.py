@@ -16,6 +16,7 @@ from mmaudit.command import as_list
 from mmaudit.errors import MmauditError
 from mmaudit.models.chat.checkpoint import Checkpoint
 from mmaudit.models.chat.exchange import Turn, spellings
+from mmaudit.models.quiet import without_loading_bars
 from mmaudit.progress import note
 
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
@@ -130,11 +131,10 @@ class Network:
         return sorted({tokens[0] for tokens in encoded if len(tokens) == 1})
 
 
+@without_loading_bars()
 def load(checkpoint: Checkpoint, dtype: str, kind: Any) -> tuple[Any, Any]:
     """The processor, and the model as transformers' class `kind`."""
     reader = transformers.AutoProcessor if checkpoint.sees else transformers.AutoTokenizer
-    had_bars = transformers.logging.is_progress_bar_enabled()
-    transformers.logging.disable_progress_bar()
     note(f"Loading {checkpoint.name}")
     try:
         processor = reader.from_pretrained(checkpoint.folder, trust_remote_code=False)
@@ -151,9 +151,6 @@ def load(checkpoint: Checkpoint, dtype: str, kind: Any) -> tuple[Any, Any]:
             f"transformers cannot load {checkpoint.name} as a model that writes text, without "
             f"running its code: {cause} {_OTHER_WAY}"
         ) from error
-    finally:
-        if had_bars:
-            transformers.logging.enable_progress_bar()
     if missing := sorted(loading["missing_keys"]):
         raise MmauditError(
             f"{checkpoint.name} lacks {len(missing)} of its weights, such as {missing[0]}, which "
