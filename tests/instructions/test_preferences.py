@@ -56,6 +56,20 @@ def built(tmp_path_factory):
     return mmaudit.build_preferences(ROWS, annotations=coco(SCENES), **options)
 
 
+def test_a_claim_that_the_detector_bears_out_is_not_rejected(small_detector, real_photos):
+    true, false = "A cat looks at the camera.", "A bus is in the distance."
+    rows = [
+        {"image": image, "prompt": "Describe it.", "text": f"The light is soft. {text}"}
+        for image, text in [("cat.png", true), ("cat.png", f"{true} {false}"), ("gone.png", false)]
+    ]
+    labels = {"cat.png": ["dog"], "gone.png": ["dog"], "other.png": ["cat", "bus"]}
+    options = {"images": real_photos, "kind": "cleaned", "match_length": False}
+    built = mmaudit.build_preferences(rows, annotations=labels, detector=small_detector, **options)
+    assert built.pairs["row", "category", "chosen"].rows() == [
+        (1, "bus", f"The light is soft. {true}")
+    ]
+
+
 def test_pairs_differ_in_one_claim_and_every_answer_is_accounted_for(built):
     assert built.pairs["kind", "category", "chosen", "rejected"].rows() == [
         (

@@ -8,14 +8,18 @@ from typing import Annotated, Any, Literal, get_args
 import polars as pl
 
 from mmaudit.command import Location, Option, Output, Result, command
+from mmaudit.hardware import check_device
 from mmaudit.instructions import inputs
+from mmaudit.instructions.cleaning.looking.settings import Looking
 from mmaudit.instructions.cleaning.tuning import tuned_for_batches
 from mmaudit.instructions.flagged_rows import FlaggedRows
 from mmaudit.instructions.unchecked import describe_unchecked
+from mmaudit.mentions.sight import DetectorOption, ThresholdOption, choose_detector
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.conversations import Fields
+from mmaudit.store import options as store_options
 
 _PLACE = {"row": pl.Int64, "turn": pl.Int64}
 _PAIRS = _PLACE | dict.fromkeys(("kind", "category", "replaced", "chosen", "rejected"), pl.String)
@@ -85,6 +89,10 @@ def build_preferences(
         float, Option("The most that a pair's lengths may differ, as a share.", min=0, max=1)
     ] = 0.15,
     vocabulary: inputs.VocabularyFiles = None,
+    detector: DetectorOption = None,
+    detector_threshold: ThresholdOption = None,
+    store: store_options.Store = None,
+    device: store_options.Device = "auto",
     image_field: inputs.ImageField = None,
     turns_field: inputs.TurnsField = None,
     question_field: inputs.QuestionField = None,
@@ -101,10 +109,12 @@ def build_preferences(
 
     fields = Fields(image_field, turns_field, question_field, answer_field)
     inputs.check_image_root(images)
+    check_device(device)
     with new_run(output) as run, tuned_for_batches():
-        flagged = FlaggedRows(
-            data, annotations, vocabulary, fields, decisions_for(run, "flag", review)
-        )
+        model = choose_detector(detector, by_default=images is not None)
+        looking = Looking(model, detector_threshold, False, None, store, device)
+        decisions = decisions_for(run, "flag", review)
+        flagged = FlaggedRows(data, annotations, vocabulary, fields, decisions, looking, images)
         kinds = get_args(Kind) if kind == "both" else [kind]
         pairer = Pairer(flagged.known, fields, kinds, max_length_gap if match_length else None)
 
@@ -130,6 +140,7 @@ def build_preferences(
         )
         if run and writer:
             flagged.add_inputs(run)
+            run.models += looking.records()
             writer.declare(images)
             run.write_table("pairs", result.pairs)
             run.write_table("unpaired", result.unpaired)
