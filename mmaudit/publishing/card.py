@@ -1,6 +1,7 @@
 """The dataset card. Every value from a run goes through `_text`, and so stays text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -34,6 +35,13 @@ _METHODS = {
     "2024, *Are We on the Right Way for Evaluating Large Vision-Language Models?*).",
     "build_mmvp": "Blind pairs with a question that their two images answer differently, as in "
     "MMVP (Tong et al., 2024, *Eyes Wide Shut?*).",
+    "build_preferences": "The rejected answer claims an object that the image's annotations lack, "
+    "and the chosen one does not. A `cleaned` pair sets an answer against itself without those "
+    "sentences; a `planted` pair swaps a present object for a likely but absent one. Annotations "
+    "miss objects, so some rejected claims were true.",
+    "select_counterexamples": "Rows about images whose annotations show an object without its "
+    "usual partner. The text is unchanged.",
+    "ground": "Boxes in the text were attached, converted or audited, as `mode` says.",
     "check_leakage": "Rows whose image or text has a copy in the training data were dropped.",
 }
 _SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B")
@@ -124,8 +132,13 @@ def _contents(contents: Contents, request: Request) -> Iterator[str]:
         yield f"{count(missing, 'image')} could not be read, so some rows have no {left}."
     if contents.rewritten:
         yield f"Local folders or credentials were cut from {count(contents.rewritten, 'cell')}."
-    columns = {column: None for config in contents.configs for column in config.columns}
-    yield _table(("Column", "Type"), list(columns))
+    layouts: dict[str, list[str]] = defaultdict(list)
+    for config in contents.configs:
+        if config.rows:
+            layouts[_table(("Column", "Type"), list(config.columns))].append(config.name)
+    for table, names in layouts.items():
+        yield f"In {_text(', '.join(names))}:" if len(layouts) > 1 else ""
+        yield table
     if mixed := {name: None for config in contents.configs for name in config.mixed}:
         yield f"Values of several types are stored as text or JSON in: {_text(', '.join(mixed))}."
 

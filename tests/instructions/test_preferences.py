@@ -70,6 +70,14 @@ def test_a_claim_that_the_detector_bears_out_is_not_rejected(small_detector, rea
     ]
 
 
+def test_the_card_gives_the_method_and_each_layouts_own_columns(built, tmp_path):
+    mmaudit.publish(built.run, "ada/pairs", dry_run=True, output=tmp_path / "preview")
+    card = (tmp_path / "preview" / "README.md").read_text()
+    trl, factory = card.partition("In trl:")[2].split("In llama_factory:")
+    assert "| prompt |" in trl and "| conversations |" not in trl
+    assert "| conversations |" in factory and "The rejected answer claims" in factory
+
+
 def test_pairs_differ_in_one_claim_and_every_answer_is_accounted_for(built):
     assert built.pairs["kind", "category", "chosen", "rejected"].rows() == [
         (
