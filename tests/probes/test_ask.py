@@ -29,6 +29,9 @@ def test_the_report_card_runs(cli, tiny_vlm, tiny_llm, annotations, tmp_path, re
         assert [summary(step)[key] for key in ("questions", "missing", "skipped")] == [36, 0, 0]
     assert summary("balanced-gain")["blind_mode"] == "none"
     assert summary("chair")["captions"] == 2
+    scores = (tmp_path / "card" / "report.html").read_text().partition("<h2>Tables")[0]
+    gain = scores.partition(">top-k-gain</a>")[2].partition("</tr>")[0]
+    assert f">{summary('top-k-gain')['multimodal_gain']:.1%} <" in gain
 
 
 def test_captions_of_a_folder_are_cached_by_content(tiny_vlm, tmp_path):
