@@ -15,6 +15,7 @@ from mmaudit.search import Rows
 from mmaudit.search.vectors import sample_rows
 
 _SAMPLED_SHARE, _FEWEST_SAMPLED = 0.01, 4096
+_WIDEST_USEFUL_INTERVAL = 50
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ class Recall:
         # Rounded outwards, so that only a recall of 1 reads as 100%.
         low, estimate = np.floor(np.multiply((self.interval[0], self.estimate), 1000) + 1e-9) / 10
         high = np.ceil(self.interval[1] * 1000) / 10
-        return f"{estimate:.1f}% ({LEVEL:.0%} interval {low:.1f} to {high:.1f}%)"
+        interval = f"{LEVEL:.0%} interval {low:.1f} to {high:.1f}%"
+        if high - low > _WIDEST_USEFUL_INTERVAL:
+            return f"too few pairs to tell ({interval}, estimate {estimate:.1f}%)"
+        return f"{estimate:.1f}% ({interval})"
 
     def basis(self) -> str:
         pairs = f"{self.found:,} of the {self.expected:,}" if self.expected else "there are none"

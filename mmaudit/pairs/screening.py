@@ -93,7 +93,7 @@ class Screening:
         share = len(self.sample) / max(1, int((~self.is_picked).sum())) or 1
         stands_for = 1 / self._chance(a[is_lucky], b[is_lucky], share) - 1
         found, missed = len(blind), float(stands_for.sum())
-        fewest, most = _weighted_count_interval(stands_for, 1 / share - 1)
+        fewest, most = _missed_interval(stands_for, 1 / share - 1)
         return ScreenRecall(
             shortcut="--screen-model",
             of="blind pairs",
@@ -128,7 +128,7 @@ def mine_screened(miner: ImageMiner, screen: CachedEncoder) -> tuple[ImageMiner,
     return miner, replace(findings, recall=recall)
 
 
-def _weighted_count_interval(weights: Floats, unseen_weight: float) -> tuple[float, float]:
+def _missed_interval(stands_for: Floats, unseen: float) -> tuple[float, float]:
     """Fay and Feuer's gamma interval for a sum of rare weights. It has width when none is seen."""
     from scipy.special import gammaincinv
 
@@ -136,8 +136,10 @@ def _weighted_count_interval(weights: Floats, unseen_weight: float) -> tuple[flo
         total, variance = weights.sum(), (weights**2).sum()
         return float(variance / total * gammaincinv(total**2 / variance, level)) if total else 0
 
-    one_more = np.append(weights, weights.max(initial=unseen_weight))
-    return quantile(weights, (1 - LEVEL) / 2), quantile(one_more, (1 + LEVEL) / 2)
+    # The pairs that were seen may be all that there are.
+    fewest = max(0, quantile(stands_for + 1, (1 - LEVEL) / 2) - len(stands_for))
+    most = quantile(np.append(stands_for, stands_for.max(initial=unseen)), (1 + LEVEL) / 2)
+    return min(fewest, float(stands_for.sum())), most
 
 
 def nearest_partners(screen: Vectors, sides: Sides) -> tuple[Floats, Rows]:

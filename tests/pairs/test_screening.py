@@ -63,6 +63,16 @@ def test_the_recall_is_unbiased_and_its_interval_holds_the_truth(monkeypatch):
     assert np.mean([r.interval[1] - r.interval[0] for r in recalls]) < 0.3
 
 
+def test_one_lucky_pair_may_be_the_only_one_that_was_passed_over():
+    rows = np.arange(1000)
+    drawn = Screening(rows ^ 1, rows < 100, np.arange(100, 136, 2))
+    blind = np.zeros(2, PAIR)
+    blind["a"], blind["b"] = (0, 100), (1, 101)
+    recall = drawn.recall(blind)
+    assert recall.estimate == pytest.approx(2 / (1 + 1 / (1 - 0.98**2)))
+    assert recall.interval[1] == 1 and recall.rate().startswith("too few pairs to tell")
+
+
 @pytest.fixture
 def mine(tmp_path, tiny_clip, tiny_ssl):
     photos = write_pictures(tmp_path / "photos", range(200))

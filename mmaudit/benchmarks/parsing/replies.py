@@ -111,10 +111,15 @@ def clauses(sentence: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """Lower-case stems without articles, so that "Two dogs" and "the 2 dog" agree."""
+    return list(_words(text))
+
+
+@lru_cache(1024)  # each rule compares the reply with the same options
+def _words(text: str) -> tuple[str, ...]:
     text = _IDIOM.sub("", text.casefold())
     text = text.replace("n't", " not").replace("cannot", "can not").replace("'s", "")
     found = _WORD.findall(text.replace("\u2212", "-"))
-    return [_stem(word) for word in found if word not in ("a", "an", "the")] or found
+    return tuple([_stem(word) for word in found if word not in ("a", "an", "the")] or found)
 
 
 @lru_cache(1 << 16)
