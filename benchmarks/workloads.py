@@ -91,10 +91,10 @@ def mine_photos(folder, count):
 def mine_vectors(folder, count):
     shape = np.load(SHARED / "embeddings/photos_clip_l14.npy")
     paths = {f"{role}_embeddings": folder / f"{role}.npy" for role in ("clip", "ssl")}
-    for path, made in zip(
-        paths.values(), vectors.synthesize(shape, count, "clustered", 8), strict=True
-    ):
-        np.save(path, made)
+    made = [np.empty((count, width), np.float32) for width in (768, 1024)]
+    vectors.synthesize(shape, *made, "clustered", 8)
+    for path, array in zip(paths.values(), made, strict=True):
+        np.save(path, array)
     return "mine-blind-pairs", paths
 
 

@@ -8,6 +8,7 @@ RESAMPLES = 2000
 _CELLS_AT_ONCE = 1 << 22
 
 Interval = tuple[float, float]
+SHARE, DIFFERENCE = (0.0, 1.0), (-1.0, 1.0)
 
 
 def ratio_interval(
@@ -17,6 +18,7 @@ def ratio_interval(
     *,
     cluster: str | None = None,
     seed: int = 0,
+    bounds: Interval | None = SHARE,
 ) -> Interval | None:
     """The 95% percentile interval of `sum(numerator) / sum(denominator)` over `table`'s rows.
 
@@ -24,6 +26,9 @@ def ratio_interval(
     ratios. Rows that share a value in the `cluster` column are drawn together, because
     questions about one image are not independent. Row order does not change the result.
     Gives None if there are under two clusters or the denominator is zero.
+
+    If every cluster has the same ratio, resampling shows no doubt at all. The interval then allows
+    for as many clusters as could have gone unseen, anywhere within `bounds`; without them, None.
     """
     totals = table.select(
         *([pl.col(cluster).alias("cluster")] if cluster else []),
@@ -51,4 +56,9 @@ def ratio_interval(
     ).T
     defined = bottoms != 0
     low, high = np.quantile(tops[defined] / bottoms[defined], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return float(low), float(high)
+    if not np.isclose(low, high, rtol=1e-12, atol=0):
+        return float(low), float(high)
+    if bounds is None:
+        return None
+    unseen = 1 - ((1 - LEVEL) / 2) ** (1 / int((totals["bottom"] != 0).sum()))
+    return float(low + unseen * (bounds[0] - low)), float(high + unseen * (bounds[1] - high))

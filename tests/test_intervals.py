@@ -29,3 +29,17 @@ def test_a_ratio_pools_its_rows():
 def test_too_little_data_gives_no_interval(asked):
     table = pl.DataFrame({"asked": pl.Series(asked, dtype=pl.Int64)})
     assert ratio_interval(table, pl.col("asked"), pl.col("asked")) is None
+
+
+@pytest.mark.parametrize(
+    ("value", "bounds", "expected"),
+    [
+        (0, (0, 1), (0, 0.0362)),  # Clopper and Pearson's, for none of 100
+        (1, (0, 1), (0.9638, 1)),
+        (0, (-1, 1), (-0.0362, 0.0362)),
+        (7, None, None),
+    ],
+)
+def test_a_sample_in_which_all_agree_still_leaves_doubt(value, bounds, expected):
+    interval = ratio_interval(pl.DataFrame({"right": [value] * 100}), RIGHT, bounds=bounds)
+    assert interval == (expected and pytest.approx(expected, abs=1e-4))

@@ -12,7 +12,7 @@ from mmaudit.benchmarks.grading import PredictionColumn, grade, without_failures
 from mmaudit.benchmarks.items import Items, choice_items, own_questions
 from mmaudit.command import Input, Location, Option, Output, Result, command
 from mmaudit.errors import MmauditError
-from mmaudit.intervals import Interval
+from mmaudit.intervals import DIFFERENCE, Interval
 from mmaudit.reports import render
 from mmaudit.runs import Counts, new_run
 from mmaudit.sources.answers import Answers, read_answers
@@ -166,9 +166,9 @@ def _score(
 
     gain = gain_interval = leakage = leakage_interval = None
     if "blind" in runs:
-        gain, gain_interval = rate(right, pl.col("seeing") - pl.col("blind"))
+        gain, gain_interval = rate(right, pl.col("seeing") - pl.col("blind"), bounds=DIFFERENCE)
     if "base" in runs:
-        leakage, span = rate(right, pl.col("blind") - pl.col("base"))
+        leakage, span = rate(right, pl.col("blind") - pl.col("base"), bounds=DIFFERENCE)
         leakage, leakage_interval = (
             max(0.0, leakage),
             span and (max(0.0, span[0]), max(0.0, span[1])),

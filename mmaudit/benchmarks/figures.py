@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from mmaudit.intervals import Interval, ratio_interval
+from mmaudit.intervals import SHARE, Interval, ratio_interval
 from mmaudit.reports import count
 from mmaudit.runs import Run
 from mmaudit.sources.answers import ANSWERS_OF_RUN
@@ -56,12 +56,12 @@ class Tally:
 
 
 def rate(
-    graded: pl.DataFrame, top: pl.Expr, bottom: pl.Expr | None = None
+    graded: pl.DataFrame, top: pl.Expr, bottom: pl.Expr | None = None, bounds: Interval = SHARE
 ) -> tuple[float, Interval | None]:
     """A ratio of sums, 0 where nothing is counted, with its interval over the clusters."""
     total = graded.height if bottom is None else graded.select(bottom.sum()).item()
     value = graded.select(top.sum()).item() / total if total else 0.0
-    return value, ratio_interval(graded, top, bottom, cluster="cluster")
+    return value, ratio_interval(graded, top, bottom, cluster="cluster", bounds=bounds)
 
 
 def percent(value: float, interval: Interval | None = None, sign: str = "") -> str:

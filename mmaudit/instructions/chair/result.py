@@ -7,7 +7,7 @@ from typing import Any, Literal
 import polars as pl
 
 from mmaudit.command import Result
-from mmaudit.intervals import Interval, ratio_interval
+from mmaudit.intervals import SHARE, Interval, ratio_interval
 from mmaudit.reports import count
 
 Method = Literal["claims", "word-list"]
@@ -163,7 +163,14 @@ def figures_of(captions: pl.DataFrame) -> dict[str, Any]:
 
 def intervals_of(captions: pl.DataFrame, cluster: str, seed: int) -> dict[str, Interval | None]:
     return {
-        figure: ratio_interval(captions, top, bottom, cluster=cluster, seed=seed)
+        figure: ratio_interval(
+            captions,
+            top,
+            bottom,
+            cluster=cluster,
+            seed=seed,
+            bounds=None if figure == "length" else SHARE,
+        )
         for figure, (top, bottom) in _RATIOS.items()
     }
 

@@ -53,7 +53,7 @@ class VisualContribution(Result):
             "tokens": self.tokens.height,
             "contribution": mean(self.tokens),
             "contribution_interval": ratio_interval(
-                clustered, pl.col("total"), pl.col("tokens"), cluster="image"
+                clustered, pl.col("total"), pl.col("tokens"), cluster="image", bounds=None
             ),
             "mentions": self.mentions.height,
             "mention_contribution": mean(self.mentions),
