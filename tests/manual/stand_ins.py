@@ -41,6 +41,8 @@ SMALLER = {
     ],
 }
 
+SMALLER["report-card"] = SMALLER["pipelines/report-card.yaml"]
+
 # Commands that their page says will stop at first. They must pass at the page's end.
 STOPPING = {"pipelines/blind-pairs.yaml": "mmaudit review"}
 

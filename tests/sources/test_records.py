@@ -1,5 +1,7 @@
+import asyncio
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import msgspec
@@ -218,3 +220,17 @@ def test_typed_decoding_names_the_row():
     for source in (rows, pl.DataFrame(rows)):
         with pytest.raises(MmauditError, match=r"row 1 .*Expected `int`"):
             next(read_batches(source)).decode(Identified)
+
+
+def test_a_stream_is_read_within_a_notebooks_event_loop():
+    import datasets
+
+    async def fetched(row):
+        return row
+
+    async def cell():
+        stream = datasets.Dataset.from_dict({"n": list(range(600))}).to_iterable_dataset()
+        return [row["n"] for row in read_rows(stream.map(fetched))]
+
+    with ThreadPoolExecutor(1) as notebook:
+        assert notebook.submit(asyncio.run, cell()).result() == list(range(600))

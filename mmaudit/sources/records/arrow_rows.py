@@ -1,6 +1,7 @@
 """Rows from Parquet, `datasets` and tables in memory. An image cell is `{bytes, path}`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -105,10 +106,11 @@ def memory_batches(source: Any, name: str) -> Iterator[ArrowBatch]:
             raise MmauditError(f"{name} has the splits {', '.join(source)}. Name one of them.")
         (source,) = source.values()
     if hasattr(source, "with_format"):
-        size = _STREAMED_ROWS
-        if hasattr(source, "data"):
-            size = _rows_per_batch(source.data.num_rows, source.data.nbytes)
-        return _numbered(source.with_format("arrow").iter(size), name)
+        as_tables = source.with_format("arrow")
+        if not hasattr(source, "data"):
+            return _numbered(_from_another_thread(as_tables.iter(_STREAMED_ROWS)), name)
+        size = _rows_per_batch(source.data.num_rows, source.data.nbytes)
+        return _numbered(as_tables.iter(size), name)
     if not hasattr(source, "__arrow_c_stream__"):
         raise MmauditError(
             f"Cannot read rows from {name}. Pass a path, a dataset, a table or a list of dicts."
@@ -118,6 +120,13 @@ def memory_batches(source: Any, name: str) -> Iterator[ArrowBatch]:
     table = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
     size = _rows_per_batch(table.num_rows, table.nbytes)
     return _numbered((table.slice(at, size) for at in range(0, table.num_rows, size)), name)
+
+
+def _from_another_thread(tables: Iterator[Any]) -> Iterator[Any]:
+    """A stream runs its thread's event loop, which in a notebook is running already."""
+    with ThreadPoolExecutor(1) as thread:
+        while (table := thread.submit(next, tables, None).result()) is not None:
+            yield table
 
 
 def _rows_per_batch(rows: int, size: int) -> int:
