@@ -11,7 +11,6 @@ from mmaudit.instructions.cleaning.screening import NO_ANSWER, NOTHING_ABSENT, T
 from mmaudit.runs import Run
 from mmaudit.sources.annotations import Annotations
 from mmaudit.sources.conversations import WRAPPERS, Fields, read_conversation
-from mmaudit.sources.files import is_remote, local_path
 from mmaudit.sources.records import Batch, Row, read_batches, source_files, source_name
 
 Data = Annotated[Any, Input("Instruction rows: JSON, JSON Lines, Parquet or a saved dataset.")]
@@ -26,11 +25,6 @@ ImageField = Annotated[str | None, Option("The field with the image's name or id
 TurnsField = Annotated[str | None, Option("The field with the list of turns.")]
 QuestionField = Annotated[str | None, Option("The field with a flat row's question.")]
 AnswerField = Annotated[str | None, Option("The field with a flat row's answer.")]
-
-
-def check_image_root(images: Location | None) -> None:
-    if images is not None and not is_remote(images) and not local_path(images).is_dir():
-        raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
 
 
 def open_rows(data: Any) -> tuple[Row, Iterator[Batch]]:

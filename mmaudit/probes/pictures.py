@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from mmaudit.command import Location
-from mmaudit.errors import MmauditError, without_secrets
+from mmaudit.errors import without_secrets
 from mmaudit.sources.conversations import EmbeddedImage, ImageReference
 from mmaudit.sources.corpus.entries import absolute, read_file
 from mmaudit.sources.corpus.row_images import inline, join_name
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.files import check_image_root, is_remote, local_path
 
 
 def image_root(images: Location | None, source: Any) -> str:
     """`--images`, or else the folder of the file that names the images."""
     if images is not None:
-        if not is_remote(images) and not local_path(images).is_dir():
-            raise MmauditError(f"--images {images} is not a folder. Name the images' root.")
+        check_image_root(images)
         return absolute(images)
     if not isinstance(source, str | os.PathLike):
         return absolute(".")

@@ -46,6 +46,11 @@ def working_folder(location: Location, flag: str) -> Path:
     return mirror_of(os.fspath(location), flag) if is_remote(location) else local_path(location)
 
 
+def check_image_root(images: Location | None) -> None:
+    if images is not None and not is_remote(images) and not local_path(images).is_dir():
+        raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
+
+
 def open_binary(location: Location) -> IO[bytes]:
     """Open for reading. Raises OSError, for callers that skip what they cannot read."""
     announce_read(location)

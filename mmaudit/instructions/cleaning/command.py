@@ -27,6 +27,7 @@ from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.annotations import Annotations, read_annotations
 from mmaudit.sources.conversations import Fields
+from mmaudit.sources.files import check_image_root
 from mmaudit.sources.records import Batch, source_name
 from mmaudit.sources.records.rewriter import Rewriter
 from mmaudit.store import options as store_options
@@ -75,7 +76,7 @@ def clean_instructions(
     through unchanged, and are listed with the reason.
     """
     fields = Fields(image_field, turns_field, question_field, answer_field)
-    inputs.check_image_root(images)
+    check_image_root(images)
     has_labels = isinstance(annotations, Annotations) or bool(as_list(annotations))
     if has_labels and objects:
         raise MmauditError("--objects is for a run without --annotations. Leave one of them out.")

@@ -16,6 +16,7 @@ from mmaudit.instructions.unchecked import describe_unchecked
 from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.sources.conversations import Fields
+from mmaudit.sources.files import check_image_root
 from mmaudit.sources.records.rewriter import Rewriter
 
 
@@ -91,7 +92,7 @@ def select_counterexamples(
     from mmaudit.instructions.counterexamples.partners import find_counterexamples
 
     fields = Fields(image_field, turns_field, question_field, answer_field)
-    inputs.check_image_root(images)
+    check_image_root(images)
     with new_run(output) as run, tuned_for_batches():
         flagged = FlaggedRows(
             data, annotations, vocabulary, fields, decisions_for(None, "flag", None)

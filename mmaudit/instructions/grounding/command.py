@@ -25,6 +25,7 @@ from mmaudit.runs import Counts, new_run
 from mmaudit.sources.annotations import Annotations, read_annotations
 from mmaudit.sources.conversations import Fields
 from mmaudit.sources.corpus.entries import absolute
+from mmaudit.sources.files import check_image_root
 from mmaudit.sources.records import source_name
 from mmaudit.sources.records.rewriter import Rewriter
 
@@ -116,7 +117,7 @@ def ground(
         raise MmauditError(f"--mode {mode} {wanted}.")
     if mode != "convert" and not as_list(annotations):
         raise MmauditError(f"--mode {mode} needs --annotations with boxes.")
-    inputs.check_image_root(images)
+    check_image_root(images)
     fields = Fields(image_field, turns_field, question_field, answer_field)
     with new_run(output) as run, tuned_for_batches():
         first_row, batches = inputs.open_rows(data)

@@ -19,6 +19,7 @@ from mmaudit.reports import count, render
 from mmaudit.runs import Counts, decisions_for, new_run
 from mmaudit.runs.decisions import ReviewOption
 from mmaudit.sources.conversations import Fields
+from mmaudit.sources.files import check_image_root
 from mmaudit.store import options as store_options
 
 _PLACE = {"row": pl.Int64, "turn": pl.Int64}
@@ -108,7 +109,7 @@ def build_preferences(
     from mmaudit.instructions.preferences.pairing import Kind, Pair, Pairer
 
     fields = Fields(image_field, turns_field, question_field, answer_field)
-    inputs.check_image_root(images)
+    check_image_root(images)
     check_device(device)
     with new_run(output) as run, tuned_for_batches():
         model = choose_detector(detector, by_default=images is not None)

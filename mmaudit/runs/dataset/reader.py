@@ -21,7 +21,7 @@ from mmaudit.sources.cells import parsed_cell
 from mmaudit.sources.conversations import EmbeddedImage, image_references
 from mmaudit.sources.corpus.entries import absolute
 from mmaudit.sources.corpus.row_images import inline
-from mmaudit.sources.files import is_remote, local_path
+from mmaudit.sources.files import check_image_root, is_remote, local_path
 from mmaudit.sources.harnesses import with_images_in_place
 from mmaudit.sources.records import Row, read_rows
 from mmaudit.sources.tables import Table, read_table
@@ -112,8 +112,7 @@ def open_dataset(run: Location, images: Location | None = None) -> Dataset:
         )
     root = declared.image_root
     if images is not None:
-        if not is_remote(images) and not local_path(images).is_dir():
-            raise MmauditError(f"--images {images} is not a folder. Name the root of the images.")
+        check_image_root(images)
         root = absolute(images)
     elif root is not None and not is_remote(root):
         root = str(folder.absolute() / root)
